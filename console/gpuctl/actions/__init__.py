@@ -1,0 +1,1 @@
+"""Plans, their checks, and the executor that carries them out."""

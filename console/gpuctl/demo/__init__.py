@@ -1,0 +1,1 @@
+"""A simulated cluster behind real SSH on loopback."""

@@ -1,0 +1,1 @@
+"""Pure rules: readings and thresholds in, findings out."""

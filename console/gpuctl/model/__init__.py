@@ -1,0 +1,1 @@
+"""Types, units and history. No I/O."""

@@ -1,0 +1,45 @@
+"""Something that is wrong, whom it hurts, and what to do about it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Severity = Literal["critical", "warning", "info"]
+Remedy = Literal["none", "watch", "tell_owner", "drain", "restart", "reset", "reboot", "inspect", "rma"]
+
+SEVERITY_ORDER: dict[Severity, int] = {"critical": 0, "warning": 1, "info": 2}
+
+
+class GpuRef(Struct, frozen=True):
+    node: str
+    index: int | None
+    pci: str
+    uuid: str | None = None
+
+
+class PortRef(Struct, frozen=True):
+    node: str
+    device: str
+    port: int
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    id: str
+    """The same for as long as the incident lasts, and on every console."""
+    since: float | None = None
+    """Where a rule cannot tell, the monitor fills in when it first saw the finding."""
+    rule: str
+    severity: Severity
+    title: str
+    """What is wrong, without saying where: `fell off the bus (Xid 79)`."""
+    remedy: Remedy
+    next_step: str
+    """One sentence that tells the engineer what to do."""
+    nodes: tuple[str, ...] = ()
+    gpus: tuple[GpuRef, ...] = ()
+    ports: tuple[PortRef, ...] = ()
+    jobs: tuple[str, ...] = ()
+    xids: tuple[int, ...] = ()
+    evidence: tuple[str, ...] = ()
+    blind: bool = False
+    """It reports that gpuctl cannot see something, not that something is broken."""

@@ -1,0 +1,72 @@
+"""A short memory of the plotted readings, in two tiers: every beat, and then 30 s means."""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuctl.model.readings import GPU, HOST, PORT, Array, ReadingTable
+from gpuctl.model.snapshot import Arrays
+
+FINE_BEATS = 32
+COARSE_S = 30.0
+COARSE_POINTS = 60
+
+Frame = NDArray[np.float32]
+
+
+class Series:
+    """The history of one table's plotted readings. Rows that were not live at a beat are gaps."""
+
+    def __init__(self, table: ReadingTable[Any]) -> None:
+        names = [name for name, reading in table.readings.items() if reading.plotted]
+        self._plotted = {name: place for place, name in enumerate(names)}
+        self._columns = [table.column[name] for name in names]
+        self._fine: deque[tuple[float, Frame]] = deque(maxlen=FINE_BEATS)
+        self._coarse: deque[tuple[float, Frame]] = deque(maxlen=COARSE_POINTS)
+        self._folded_to: float | None = None
+
+    def record(self, at: float, values: Array, live: NDArray[np.bool_]) -> None:
+        frame = values[:, self._columns].astype(np.float32)
+        frame[~live] = np.nan
+        if self._folded_to is None:
+            self._folded_to = at
+        unfolded = [point for point in self._fine if point[0] >= self._folded_to]
+        if unfolded and (at - self._folded_to >= COARSE_S or len(unfolded) == FINE_BEATS):
+            self._coarse.append((unfolded[0][0], _mean([old for _, old in unfolded], frame.shape)))
+            self._folded_to = at
+        self._fine.append((at, frame))
+
+    def points(self, reading: str, rows: Sequence[int] | None = None) -> tuple[Array, Array]:
+        """Times, oldest first, and for each a line with the value of each row; all rows by default."""
+        first_fine = self._fine[0][0] if self._fine else 0.0
+        frames = [point for point in self._coarse if point[0] < first_fine] + list(self._fine)
+        wanted = np.arange(len(frames[-1][1]) if frames else 0) if rows is None else np.array(rows, dtype=int)
+        values = np.full((len(frames), len(wanted)), np.nan)
+        for line, (_, frame) in zip(values, frames, strict=True):
+            known = wanted < len(frame)
+            line[known] = frame[wanted[known], self._plotted[reading]]
+        return np.array([at for at, _ in frames]), values
+
+
+def _mean(frames: list[Frame], shape: tuple[int, ...]) -> Frame:
+    total = np.zeros(shape, np.float32)
+    count = np.zeros(shape, np.float32)
+    for frame in frames:
+        total[: len(frame)] += np.nan_to_num(frame)
+        count[: len(frame)] += ~np.isnan(frame)
+    return np.divide(total, count, out=np.full(shape, np.nan, np.float32), where=count > 0)
+
+
+class History:
+    def __init__(self) -> None:
+        self.host = Series(HOST)
+        self.gpu = Series(GPU)
+        self.port = Series(PORT)
+
+    def record(self, at: float, arrays: Arrays) -> None:
+        self.host.record(at, arrays.host, arrays.live_hosts)
+        self.gpu.record(at, arrays.gpu, arrays.live_gpus)
+        self.port.record(at, arrays.port, arrays.live_ports)

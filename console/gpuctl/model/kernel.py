@@ -1,0 +1,44 @@
+"""What a node's kernel log says about its GPUs."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+EventKind = Literal[
+    "xid",  # A GPU that falls off the bus without a number is given 79.
+    "sxid",
+    "init_failed",
+    "api_mismatch",
+    "marker",  # `gpuctl: reset UUID` or `gpuctl: clear UUID`.
+]
+
+
+class KernelEvent(Struct, frozen=True):
+    kind: EventKind
+    text: str
+    at: float | None = None
+    """Epoch seconds on the console's clock."""
+    code: int | None = None
+    pci: str | None = None
+    """`0000:19:00.0`. Of the switch, for an SXid."""
+    uuid: str | None = None
+    pid: int | None = None
+    process: str | None = None
+    gi: int | None = None
+    ci: int | None = None
+    fatal: bool | None = None
+    """Where the line itself says `Fatal` or `Non-fatal`."""
+    count: int = 1
+    """How many like events this one stands for. `at` is the first one's time."""
+    last_at: float | None = None
+
+
+class KernelLog(Struct, frozen=True):
+    source: str | None = None
+    """`kmsg`, `journalctl` or `dmesg`; `None` until the log has been read up to the present."""
+    error: str | None = None
+    """Why it cannot be read."""
+    events: tuple[KernelEvent, ...] = ()
+    """Since boot, oldest first."""
+    dropped: int = 0
+    """Lines about GPUs that were lost in a flood."""

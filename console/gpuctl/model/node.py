@@ -1,0 +1,36 @@
+"""One node: the scheduler's view of it joined with its own."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from gpuctl.model.report import NodeReport
+from gpuctl.model.scheduling import NodeState, ScheduledNode
+
+Reach = Literal["ok", "stale", "unreachable", "unprobed"]
+
+
+class Rows(Struct, frozen=True):
+    """Where a node's readings are in the fleet's arrays, in the order of its report."""
+
+    host: int
+    gpus: tuple[int, ...] = ()
+    mig: tuple[tuple[int, ...], ...] = ()
+    ports: tuple[int, ...] = ()
+
+
+class Node(Struct, frozen=True):
+    """The same object serves from snapshot to snapshot until one of its slow facts changes."""
+
+    name: str
+    rows: Rows
+    reach: Reach = "unprobed"
+    report: NodeReport = NodeReport()
+    scheduled: ScheduledNode | None = None
+    jobs: tuple[str, ...] = ()
+    gpu_jobs: dict[str, tuple[str, ...]] = {}
+    """By PCI address, the jobs that hold the GPU or run on it."""
+
+    @property
+    def state(self) -> NodeState:
+        return self.scheduled.state if self.scheduled else "unknown"

@@ -1,0 +1,118 @@
+"""What a scheduler says about its nodes and jobs. Times are epoch seconds."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+NodeState = Literal["idle", "mixed", "allocated", "draining", "drained", "down", "powered_down", "unknown"]
+NodeFlag = Literal[
+    "drain", "invalid", "completing", "not_responding", "maintenance", "reserved", "planned",
+    "reboot_pending", "rebooting", "powering_up", "powering_down", "cloud", "fail",
+]  # fmt: skip
+JobState = Literal[
+    "pending", "running", "suspended", "completing", "completed", "failed", "cancelled", "unknown"
+]
+
+OUT_OF_SERVICE: frozenset[NodeState] = frozenset({"draining", "drained", "down"})
+ON_NODES: frozenset[JobState] = frozenset({"running", "suspended", "completing"})
+
+
+class Gres(Struct, frozen=True):
+    """Some GPUs or MIG devices of one type."""
+
+    count: int
+    type: str | None = None
+    mig_profile: str | None = None
+    """`3g.40gb` where the type names a MIG profile."""
+    indices: tuple[int, ...] = ()
+    """Positions in the node's list of GPU resources, where the scheduler tells them."""
+
+
+class ScheduledNode(Struct, frozen=True):
+    name: str
+    state: NodeState = "unknown"
+    raw_state: str = ""
+    """The scheduler's own words, such as `MIXED+DRAIN`."""
+    flags: frozenset[NodeFlag] = frozenset()
+    reason: str | None = None
+    reason_by: str | None = None
+    reason_at: float | None = None
+    address: str | None = None
+    partitions: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+    gres: tuple[Gres, ...] = ()
+    gres_used: tuple[Gres, ...] = ()
+    booted_at: float | None = None
+    switch: str | None = None
+    rack: str | None = None
+
+    @property
+    def gpus_total(self) -> int:
+        return whole_gpus(self.gres)
+
+    @property
+    def gpus_allocated(self) -> int:
+        return whole_gpus(self.gres_used)
+
+
+class Allocation(Struct, frozen=True):
+    """What a job holds on one node."""
+
+    node: str
+    gres: tuple[Gres, ...] = ()
+
+
+class Job(Struct, frozen=True):
+    id: str
+    """As the scheduler writes it: `4211`, `7002_15`, `7002_[16-99]`, `7001+1`."""
+    name: str | None = None
+    user: str | None = None
+    state: JobState = "unknown"
+    raw_state: str = ""
+    reason: str | None = None
+    account: str | None = None
+    partition: str | None = None
+    nodes: tuple[str, ...] = ()
+    gpus_total: int | None = None
+    """Whole GPUs and MIG devices: held, or asked for while pending."""
+    gpu_type: str | None = None
+    node_count: int | None = None
+    allocations: tuple[Allocation, ...] = ()
+    aliases: tuple[str, ...] = ()
+    """Other ids by which a node knows it: an array task's own number, a SLUID."""
+    submitted_at: float | None = None
+    started_at: float | None = None
+    ends_at: float | None = None
+    """When its time limit runs out, or when it ended."""
+    command: str | None = None
+    output: str | None = None
+    """The path of its standard output."""
+    requeueable: bool | None = None
+
+
+class Partition(Struct, frozen=True):
+    name: str
+    up: bool = True
+    default: bool = False
+
+
+class Reservation(Struct, frozen=True):
+    name: str
+    nodes: tuple[str, ...] = ()
+    starts_at: float | None = None
+    ends_at: float | None = None
+    maintenance: bool = False
+    users: tuple[str, ...] = ()
+
+
+class Schedule(Struct, frozen=True):
+    """One whole reading of a scheduler."""
+
+    nodes: tuple[ScheduledNode, ...] = ()
+    jobs: tuple[Job, ...] = ()
+    partitions: tuple[Partition, ...] = ()
+    reservations: tuple[Reservation, ...] = ()
+
+
+def whole_gpus(gres: tuple[Gres, ...]) -> int:
+    return sum(entry.count for entry in gres if entry.mig_profile is None)

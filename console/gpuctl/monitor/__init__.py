@@ -1,0 +1,1 @@
+"""Joins the sources into snapshots."""

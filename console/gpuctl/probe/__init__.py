@@ -1,0 +1,1 @@
+"""Runs on the node, under Python 3.6 or later."""

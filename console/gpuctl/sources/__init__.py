@@ -1,0 +1,1 @@
+"""Readers that turn what a cluster says into the model."""

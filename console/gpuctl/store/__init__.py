@@ -1,0 +1,1 @@
+"""What gpuctl keeps on disk."""

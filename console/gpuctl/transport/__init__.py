@@ -1,0 +1,1 @@
+"""Commands on a host, and HTTP."""

@@ -1,0 +1,1 @@
+"""Columns, filters and documents, shared by the screens and the commands."""
