@@ -1,0 +1,40 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+pytest_plugins = ["tests.lab.fixtures"]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+def shared(name):
+    if not (SHARED / name).is_dir():
+        pytest.skip(f"../shared/{name} is absent")
+    return SHARED / name
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """Outputs of real hardware, published by other projects."""
+    return shared("corpus")
+
+
+@pytest.fixture(scope="session")
+def captures():
+    """What real schedulers answered."""
+    return shared("lab/captures")
+
+
+@pytest.fixture(autouse=True)
+def _no_user_files(tmp_path_factory, monkeypatch):
+    home = tmp_path_factory.mktemp("xdg")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
+    for name in list(os.environ):
+        if name in ("SSH_AUTH_SOCK", "SLURM_JWT", "NO_COLOR") or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
