@@ -12,6 +12,9 @@ EventKind = Literal[
     "marker",  # `gpuctl: reset UUID` or `gpuctl: clear UUID`.
 ]
 
+FELL_OFF_THE_BUS = 79
+RECOVERY_ACTION_CHANGED = 154
+
 
 class KernelEvent(Struct, frozen=True):
     kind: EventKind
@@ -31,6 +34,10 @@ class KernelEvent(Struct, frozen=True):
     count: int = 1
     """How many like events this one stands for. `at` is the first one's time."""
     last_at: float | None = None
+
+    @property
+    def latest(self) -> float | None:
+        return self.at if self.last_at is None else self.last_at
 
 
 class KernelLog(Struct, frozen=True):

@@ -1,0 +1,1 @@
+"""Kernel-log lines in, GPU events out."""
