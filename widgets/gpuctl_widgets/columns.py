@@ -1,0 +1,59 @@
+"""Chooses which columns fit a width, and cuts cells to them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rich.cells import cell_len
+from rich.text import Text
+
+GAP = 2
+
+
+class Heading(NamedTuple):
+    title: str
+    right: bool = False
+    priority: int = 0
+    """Columns with the highest number are the first to go."""
+    least: int | None = None
+    """The width down to which its cells may be cut. By default they are never cut."""
+    cut_left: bool = False
+    """For names that differ at their ends."""
+    fill: bool = False
+    """It takes the room that is left over."""
+
+
+def fit(
+    headings: Sequence[Heading], wanted: Sequence[int], room: int, keep: int | None = None
+) -> dict[int, int]:
+    """The width of each column that is shown, by its position. The one to `keep` is the last to go."""
+    least = [
+        (heading.least or want) if heading.fill else min(want, heading.least or want)
+        for heading, want in zip(headings, wanted, strict=True)
+    ]
+    by_need = sorted(range(len(headings)), key=lambda at: (at != keep, headings[at].priority, at))
+    widths: dict[int, int] = {}
+    spare = room + GAP
+    for at in by_need:
+        if not widths or least[at] + GAP <= spare:
+            widths[at] = max(1, min(least[at], room))
+            spare -= widths[at] + GAP
+    while spare > 0 and (short := [at for at in widths if widths[at] < wanted[at]]):
+        for at in short[:spare]:
+            widths[at] += 1
+            spare -= 1
+    if spare > 0 and (filling := [at for at in widths if headings[at].fill]):
+        widths[filling[0]] += spare
+    return dict(sorted(widths.items()))
+
+
+def fitted(cell: Text, width: int, *, right: bool = False, cut_left: bool = False) -> Text:
+    """A copy that is exactly this wide."""
+    text = cell.copy()
+    if cut_left and cell.cell_len > width:
+        start = max(0, len(cell) - width)
+        while start < len(cell) and cell_len(cell.plain[start:]) >= width:
+            start += 1
+        text = Text("…", cell.style) + cell[start:]
+    text.truncate(width, overflow="ellipsis")
+    padding = Text(" " * (width - text.cell_len))
+    return Text.assemble(padding, text) if right else Text.assemble(text, padding)

@@ -1,0 +1,46 @@
+"""Any Rich renderable, as tall as it needs to be."""
+
+from rich.console import RenderableType
+from rich.segment import Segment
+from rich.text import Text
+from textual.geometry import Size
+from textual.strip import Strip
+
+from gpuctl_widgets.canvas import Canvas
+
+
+class Sheet(Canvas):
+    """A renderable that can stretch, such as a plot, is told the height where that is fixed."""
+
+    DEFAULT_CSS = "Sheet { height: auto; }"
+
+    def __init__(
+        self, content: RenderableType | None = None, *, id: str | None = None, classes: str | None = None
+    ) -> None:
+        super().__init__(id=id, classes=classes)
+        self._content = content or Text()
+        self._laid_out: dict[tuple[int, int | None], list[Strip]] = {}
+
+    def show(self, content: RenderableType) -> None:
+        self._content = content
+        self._laid_out.clear()
+        self.redraw()
+        if self.styles.is_auto_height and len(self._lines) != self.size.height:
+            self.refresh(layout=True)
+
+    def draw(self, width: int, height: int) -> list[Strip]:
+        return self._lay_out(width, None if self.styles.is_auto_height else height)
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return len(self._lay_out(width, None))
+
+    def _lay_out(self, width: int, height: int | None) -> list[Strip]:
+        if (width, height) not in self._laid_out:
+            console = self.app.console
+            options = console.options.update(width=width, height=height, markup=False, highlight=False)
+            lines = console.render_lines(self._content, options, pad=False)
+            self._laid_out[width, height] = [
+                Strip(Segment(text, style or console.get_style("none")) for text, style, _ in line if text)
+                for line in lines
+            ]
+        return self._laid_out[width, height]
