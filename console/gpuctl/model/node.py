@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from gpuctl.model.gpu import GpuState, GpuStatus
 from gpuctl.model.report import NodeReport
 from gpuctl.model.scheduling import NodeState, ScheduledNode
 
@@ -34,3 +35,7 @@ class Node(Struct, frozen=True):
     @property
     def state(self) -> NodeState:
         return self.scheduled.state if self.scheduled else "unknown"
+
+    def gpu_status(self, gpu: GpuState) -> GpuStatus:
+        """A GPU is not `ok` on the word of a node that has gone silent."""
+        return "unknown" if gpu.status == "ok" and self.reach != "ok" else gpu.status

@@ -119,10 +119,20 @@ class Snapshot:
     def scheduler_source(self) -> Source | None:
         return next((source for source in self.sources if source.name == self.scheduler), None)
 
+    @property
+    def schedule_is_old(self) -> bool:
+        source = self.scheduler_source
+        return source is not None and source.state != "ok"
+
     def age_s(self, node: Node) -> float | None:
         """Seconds since the node's last sample."""
         at = float(self.arrays.sampled_at[node.rows.host])
         return None if math.isnan(at) else max(0.0, self.taken_at - at)
+
+    def gpu_age_s(self, node: Node) -> float | None:
+        """Seconds since the node's GPUs were read: idle ones are read less often than the host."""
+        age, extra = self.age_s(node), float(self.arrays.host[node.rows.host, HOST.column["gpu_age_s"]])
+        return age if age is None or math.isnan(extra) else age + extra
 
     def host(self, node: Node) -> HostReadings:
         return HOST.typed(self.arrays.host[node.rows.host])

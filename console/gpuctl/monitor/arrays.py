@@ -1,0 +1,119 @@
+"""The fleet's readings: gives each object a row, and writes samples into the rows in batches."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from itertools import chain
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuctl.model.node import Rows
+from gpuctl.model.readings import GPU, HOST, MIG, PORT, Array, ReadingTable
+from gpuctl.model.report import NodeReport
+from gpuctl.model.snapshot import Arrays
+
+Values = Sequence[int | None]
+N = TypeVar("N", bound=np.generic)
+
+
+class _Sheet:
+    """One array. An object keeps its row for good, so that its history stays its own."""
+
+    def __init__(self, table: ReadingTable[Any]) -> None:
+        self.table = table
+        self.values: Array = np.full((8, len(table)), np.nan)
+        self.hosts: NDArray[np.intp] = np.zeros(8, np.intp)
+        self._rows: dict[tuple[int, Hashable], int] = {}
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def row(self, host: int, key: Hashable) -> int:
+        row = self._rows.setdefault((host, key), len(self._rows))
+        if row == len(self.values):
+            self.values = np.vstack([self.values, np.full_like(self.values, np.nan)])
+            self.hosts = np.concatenate([self.hosts, np.zeros_like(self.hosts)])
+        self.hosts[row] = host
+        return row
+
+    def frozen(self) -> Array:
+        return _read_only(self.values[: len(self)].copy())
+
+
+class FleetArrays:
+    def __init__(self) -> None:
+        self._host, self._gpu, self._mig, self._port = self._sheets = tuple(
+            _Sheet(table) for table in (HOST, GPU, MIG, PORT)
+        )
+        self._sampled_at: Array = np.empty(0)
+        self._waiting: dict[int, tuple[Rows, Values, float]] = {}
+
+    def rows(self, name: str, report: NodeReport) -> Rows:
+        host = self._host.row(0, name)
+        return Rows(
+            host,
+            tuple(self._gpu.row(host, gpu.pci) for gpu in report.gpus),
+            tuple(
+                tuple(self._mig.row(host, (gpu.pci, mig.gi, mig.ci)) for mig in gpu.mig)
+                for gpu in report.gpus
+            ),
+            tuple(self._port.row(host, port.key) for port in report.ports),
+        )
+
+    def put(self, rows: Rows, values: Values, at: float) -> None:
+        self._waiting[rows.host] = (rows, values, at)
+
+    def flush(self) -> Array:
+        """Write the samples that were put, and return when each host was last sampled."""
+        grown = len(self._host) - len(self._sampled_at)
+        self._sampled_at = np.concatenate([self._sampled_at, np.full(grown, np.nan)])
+        batches: dict[tuple[int, ...], list[tuple[Rows, Values, float]]] = defaultdict(list)
+        for sample in self._waiting.values():
+            rows, values, _ = sample
+            batches[len(values), len(rows.gpus), len(rows.ports)].append(sample)
+        self._waiting.clear()
+        for batch in batches.values():
+            self._write(*zip(*batch, strict=True))
+        return self._sampled_at
+
+    def _write(self, layouts: Sequence[Rows], samples: Sequence[Values], times: Sequence[float]) -> None:
+        matrix = np.array(samples, dtype=float)
+        hosts = [rows.host for rows in layouts]
+        targets = (
+            hosts,
+            [row for rows in layouts for row in rows.gpus],
+            [row for rows in layouts for row in chain.from_iterable(rows.mig)],
+            [row for rows in layouts for row in rows.ports],
+        )
+        start = 0
+        for sheet, target in zip(self._sheets, targets, strict=True):
+            width = len(sheet.table)
+            end = start + width * len(target) // len(layouts)
+            sheet.values[target] = matrix[:, start:end].reshape(-1, width) * sheet.table.steps
+            start = end
+        self._sampled_at[hosts] = times
+
+    def forget(self, before: Rows, after: Rows, report: NodeReport) -> None:
+        """Blank the readings of whatever a node no longer has, or can no longer read."""
+        readable = {row for row, gpu in zip(after.gpus, report.gpus, strict=True) if gpu.status == "ok"}
+        kept_mig = (mig for row, mig in zip(after.gpus, after.mig, strict=True) if row in readable)
+        self._gpu.values[list({*before.gpus, *after.gpus} - readable)] = np.nan
+        self._mig.values[list(set(chain(*before.mig, *after.mig)) - set(chain(*kept_mig)))] = np.nan
+        self._port.values[list(set(before.ports) - set(after.ports))] = np.nan
+
+    def frozen(self, live_host_rows: list[int]) -> Arrays:
+        sampled_at = self.flush().copy()
+        live = np.zeros(len(self._host), np.bool_)
+        live[live_host_rows] = True
+        host, gpu, mig, port = (sheet.frozen() for sheet in self._sheets)
+        live_gpus = live[self._gpu.hosts[: len(gpu)]] & ~np.isnan(gpu).all(axis=1)
+        live_ports = live[self._port.hosts[: len(port)]]
+        return Arrays(
+            host, gpu, mig, port, _read_only(sampled_at), *map(_read_only, (live, live_gpus, live_ports))
+        )
+
+
+def _read_only(array: NDArray[N]) -> NDArray[N]:
+    array.flags.writeable = False
+    return array

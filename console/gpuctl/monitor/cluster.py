@@ -1,0 +1,58 @@
+"""Turns settings into an open cluster: a way to its nodes, its scheduler, and the monitor over both."""
+
+import contextlib
+import socket
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+from gpuctl.config.discovery import resolved
+from gpuctl.config.nodes import read_host_list
+from gpuctl.config.settings import Settings
+from gpuctl.monitor.monitor import Monitor
+from gpuctl.sources.scheduler import Scheduler
+from gpuctl.sources.slurm.commands import SlurmCommands
+from gpuctl.transport.endpoint import FixedEndpoint
+from gpuctl.transport.host import Dialer
+from gpuctl.transport.local import LocalDialer
+from gpuctl.transport.ssh.dialer import SshDialer
+
+
+@dataclass(frozen=True)
+class Cluster:
+    settings: Settings
+    dialer: Dialer | None
+    """To the nodes; `None` with `--no-ssh`."""
+    scheduler: Scheduler | None
+    monitor: Monitor
+
+
+@contextlib.asynccontextmanager
+async def open_cluster(settings: Settings, endpoint: FixedEndpoint | None = None) -> AsyncIterator[Cluster]:
+    """Nothing is read and no node is dialled until the monitor is asked to."""
+    settings = resolved(settings)
+    wanted = read_host_list(settings.nodes) if settings.nodes is not None else None
+    async with contextlib.AsyncExitStack() as stack:
+        ssh = SshDialer(settings, endpoint)
+        stack.push_async_callback(ssh.close)
+        dialer: Dialer | None = None if settings.no_ssh else ssh
+        if settings.local:
+            dialer, wanted = LocalDialer(), (socket.gethostname().partition(".")[0],)
+        if scheduler := _scheduler(settings, ssh):
+            stack.push_async_callback(scheduler.close)
+        if settings.login and scheduler:
+            await ssh.open([settings.login])
+        monitor = Monitor(settings, scheduler, dialer, wanted)
+        stack.push_async_callback(monitor.close)
+        yield Cluster(settings, dialer, scheduler, monitor)
+
+
+def _scheduler(settings: Settings, ssh: Dialer) -> Scheduler | None:
+    if settings.scheduler == "none":
+        return None
+    if settings.slurm_url:
+        from gpuctl.sources.slurm.rest import SlurmRest  # Spares the others the import of httpx.
+
+        return SlurmRest(settings)
+    if login := settings.login:
+        return SlurmCommands(lambda: ssh.connect(login), login, settings.timeout)
+    return SlurmCommands(lambda: LocalDialer().connect("localhost"), "this machine", settings.timeout)

@@ -1,0 +1,103 @@
+"""Joins what a node says with what the scheduler says: which job is on which GPU."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from gpuctl.model.gpu import GpuState
+from gpuctl.model.node import Node, Reach, Rows
+from gpuctl.model.report import NodeReport
+from gpuctl.model.scheduling import ON_NODES, Allocation, Job, ScheduledNode
+from gpuctl.model.text import natural_key
+from gpuctl.sources.slurm.placement import held_gpus
+
+Held = tuple[tuple[str, Allocation], ...]
+
+
+class JobIndex:
+    """The scheduler's jobs by id, by alias and by node."""
+
+    def __init__(self, jobs: Iterable[Job] = ()) -> None:
+        self.jobs = {job.id: job for job in jobs}
+        self._aliases = {alias: job.id for job in self.jobs.values() for alias in job.aliases}
+        held: dict[str, list[tuple[str, Allocation]]] = defaultdict(list)
+        for job in self.jobs.values():
+            if job.state in ON_NODES:
+                allocations = {allocation.node: allocation for allocation in job.allocations}
+                for name in job.nodes:
+                    held[name].append((job.id, allocations.get(name) or Allocation(name)))
+        self._held = {name: tuple(pairs) for name, pairs in held.items()}
+
+    def on(self, node: str) -> Held:
+        return self._held.get(node, ())
+
+    def id_of(self, seen: str) -> str:
+        """The scheduler's id for the one that a node knows."""
+        return self._aliases.get(seen, seen)
+
+
+def with_vanished_gpus(before: NodeReport, report: NodeReport) -> NodeReport:
+    """A GPU that was seen once keeps its row and its identity, after those that the node still lists."""
+    if report.host.partial or not before.gpus:
+        return report
+    known = {gpu.pci: gpu for gpu in before.gpus}
+    listed = [_identified(gpu, known.pop(gpu.pci, None)) for gpu in report.gpus]
+    moved = {gpu.uuid for gpu in listed if gpu.uuid}  # A new VM may have the same GPUs at other addresses.
+    new_machine = report.host.boot_id != before.host.boot_id and len(listed) >= len(before.gpus)
+    gone = [] if new_machine else [_gone(gpu, report) for gpu in known.values() if gpu.uuid not in moved]
+    return replace(report, gpus=(*listed, *gone))
+
+
+def _gone(gpu: GpuState, report: NodeReport) -> GpuState:
+    if report.nvml.status == "ok":
+        return _identified(GpuState(gpu.pci, "lost", "the driver no longer lists it"), gpu)
+    return _identified(GpuState(gpu.pci, "unknown", report.nvml.detail), gpu)
+
+
+def _identified(gpu: GpuState, before: GpuState | None) -> GpuState:
+    if before is None or gpu.status == "ok" or gpu.uuid not in (None, before.uuid):
+        return gpu
+    identity = ("index", "uuid", "name", "minor", "serial", "module_id", "vbios", "mem_total_bytes")
+    return replace(gpu, **{name: getattr(before, name) for name in identity if getattr(gpu, name) is None})
+
+
+def joined(
+    name: str,
+    rows: Rows,
+    reach: Reach,
+    report: NodeReport,
+    scheduled: ScheduledNode | None,
+    index: JobIndex,
+    before: Node | None,
+) -> Node:
+    processes = tuple(
+        replace(process, job=index.id_of(process.job)) if process.job else process
+        for process in report.processes
+    )
+    jobs = {job_id for job_id, _ in index.on(name)}
+    by_gpu: dict[str, set[str]] = defaultdict(set)
+    if scheduled:
+        for job_id, allocation in index.on(name):
+            for pci in held_gpus(scheduled, allocation, report.gpus):
+                by_gpu[pci].add(job_id)
+    for process in processes:
+        # A job that the scheduler does not list may be new or hidden. One that it lists elsewhere has left.
+        if process.job and (process.job in jobs or (reach == "ok" and process.job not in index.jobs)):
+            by_gpu[process.pci].add(process.job)
+    for gpu in report.gpus:
+        if before and gpu.status != "ok":  # Its processes can no longer be listed.
+            by_gpu[gpu.pci].update(jobs.intersection(before.gpu_jobs.get(gpu.pci, ())))
+    return Node(
+        name,
+        rows,
+        reach,
+        replace(report, processes=processes),
+        scheduled,
+        _ordered(jobs.union(*by_gpu.values())),
+        {pci: _ordered(ids) for pci, ids in by_gpu.items() if ids},
+    )
+
+
+def _ordered(ids: set[str]) -> tuple[str, ...]:
+    return tuple(sorted(ids, key=natural_key))

@@ -1,0 +1,100 @@
+"""The nodes that are watched, and the latest of everything known about each."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from gpuctl.model.node import Node, Reach, Rows
+from gpuctl.model.report import NodeReport
+from gpuctl.model.scheduling import ScheduledNode
+from gpuctl.model.snapshot import Arrays
+from gpuctl.model.text import natural_key
+from gpuctl.monitor.arrays import FleetArrays
+from gpuctl.monitor.join import JobIndex, joined, with_vanished_gpus
+
+
+@dataclass
+class Entry:
+    rows: Rows
+    """Of `report`, which may list more GPUs than the samples hold."""
+    sampled_rows: Rows
+    report: NodeReport = field(default_factory=NodeReport)
+    node: Node | None = None
+    changed: bool = True
+    samples: int = 0
+    """On the present connection."""
+    sampled_at: float | None = None
+    up_at: float | None = None
+
+
+class Roster:
+    """The sink of the node sources. It does little as data arrives, and joins only what changed."""
+
+    def __init__(
+        self, stale_after_s: float, on_news: Callable[[], None], clock: Callable[[], float] = time.time
+    ) -> None:
+        self.entries: dict[str, Entry] = {}
+        self.jobs = JobIndex()
+        self._scheduled: Mapping[str, ScheduledNode] = {}
+        self._arrays = FleetArrays()
+        self._stale_after_s = stale_after_s
+        self._on_news = on_news
+        self._clock = clock
+
+    def enrol(self, names: Iterable[str], scheduled: Mapping[str, ScheduledNode], jobs: JobIndex) -> None:
+        known, self.entries = self.entries, {}
+        for name in sorted(names, key=natural_key):
+            if (entry := known.get(name)) is None:
+                rows = self._arrays.rows(name, NodeReport())
+                entry = Entry(rows, rows)
+            if scheduled.get(name) != self._scheduled.get(name) or jobs.on(name) != self.jobs.on(name):
+                entry.changed = True
+            self.entries[name] = entry
+        self._scheduled, self.jobs = scheduled, jobs
+
+    def report(self, name: str, report: NodeReport) -> None:
+        if (entry := self.entries.get(name)) is None:
+            return
+        before = entry.report
+        if report.link != before.link:
+            entry.samples, entry.up_at = 0, self._clock() if report.link == "up" else None
+        entry.report = with_vanished_gpus(before, report)
+        entry.sampled_rows = self._arrays.rows(name, report)
+        same = len(entry.report.gpus) == len(report.gpus)
+        entry.rows = entry.sampled_rows if same else self._arrays.rows(name, entry.report)
+        entry.changed = True
+        if (report.kernel, report.nvml, report.failure) != (before.kernel, before.nvml, before.failure):
+            self._on_news()
+
+    def sample(self, name: str, values: Sequence[int | None]) -> None:
+        if (entry := self.entries.get(name)) is None:
+            return
+        entry.sampled_at = self._clock()
+        entry.samples += 1
+        self._arrays.put(entry.sampled_rows, values, entry.sampled_at)
+        if entry.samples == 1:
+            self._on_news()
+
+    def frozen(self, now: float) -> tuple[dict[str, Node], Arrays]:
+        self._arrays.flush()
+        nodes = {name: self._node(name, entry, now) for name, entry in self.entries.items()}
+        return nodes, self._arrays.frozen([node.rows.host for node in nodes.values() if node.reach == "ok"])
+
+    def _node(self, name: str, entry: Entry, now: float) -> Node:
+        before, reach = entry.node, self._reach(entry, now)
+        if before is not None and not entry.changed and reach == before.reach:
+            return before
+        self._arrays.forget(before.rows if before else entry.rows, entry.rows, entry.report)
+        node = joined(name, entry.rows, reach, entry.report, self._scheduled.get(name), self.jobs, before)
+        entry.node, entry.changed = node, False
+        return node
+
+    def _reach(self, entry: Entry, now: float) -> Reach:
+        report = entry.report
+        if report.link == "idle" or report.failure == "no_job":
+            return "unprobed"
+        if report.failure:
+            return "unreachable"
+        if entry.sampled_at is None:
+            return "unprobed"
+        return "ok" if entry.samples and abs(now - entry.sampled_at) <= self._stale_after_s else "stale"
