@@ -50,6 +50,10 @@ class Series:
             line[known] = frame[wanted[known], self._plotted[reading]]
         return np.array([at for at, _ in frames]), values
 
+    def beats(self, reading: str, before: float) -> list[Frame]:
+        """Every row's value at each recent beat, oldest first. These are views: nothing is copied."""
+        return [frame[:, self._plotted[reading]] for at, frame in self._fine if at < before]
+
 
 def _mean(frames: list[Frame], shape: tuple[int, ...]) -> Frame:
     total = np.zeros(shape, np.float32)

@@ -31,6 +31,8 @@ class Node(Struct, frozen=True):
     jobs: tuple[str, ...] = ()
     gpu_jobs: dict[str, tuple[str, ...]] = {}
     """By PCI address, the jobs that hold the GPU or run on it."""
+    job_starts: dict[str, float] = {}
+    """When each of its jobs started, where the scheduler tells."""
 
     @property
     def state(self) -> NodeState:

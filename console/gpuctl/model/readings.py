@@ -45,7 +45,7 @@ class GpuReadings(Struct, frozen=True):
     power_w: Annotated[float | None, Reading("W", plotted=True)] = None
     sm_clock_mhz: Annotated[float | None, Reading("MHz", plotted=True)] = None
     mem_clock_mhz: Annotated[float | None, Reading("MHz")] = None
-    clock_reasons: Annotated[float | None, Reading("")] = None
+    clock_reasons: Annotated[float | None, Reading("", plotted=True)] = None
     """NVML's bit mask: see `gpu.CLOCK_REASONS`."""
     pcie_gen: Annotated[float | None, Reading("")] = None
     pcie_width: Annotated[float | None, Reading("")] = None
