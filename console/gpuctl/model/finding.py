@@ -1,6 +1,6 @@
 """Something that is wrong, whom it hurts, and what to do about it."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
@@ -8,6 +8,8 @@ Severity = Literal["critical", "warning", "info"]
 Remedy = Literal["none", "watch", "tell_owner", "drain", "restart", "reset", "reboot", "inspect", "rma"]
 
 SEVERITY_ORDER: dict[Severity, int] = {"critical": 0, "warning": 1, "info": 2}
+REMEDY_ORDER: dict[Remedy, int] = {remedy: place for place, remedy in enumerate(get_args(Remedy))}
+"""From the mildest to the most drastic."""
 
 
 class GpuRef(Struct, frozen=True):

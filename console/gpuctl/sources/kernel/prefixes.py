@@ -8,18 +8,19 @@ _TIME = rf"""(?:
     | \w{{3}}\ \d{{4}}-\d\d-\d\d\ {_CLOCK}\ \S+            # journalctl -o short-full
     | \w{{3}}\ +\d\d?\ {_CLOCK}                            # syslog
     | \d+\.\d+                                             # journalctl -o short-unix
-    | \[[\w\ :.+<>]{{1,40}}\]                              # dmesg: uptime, -T, -H or -d
+    | \[[\w\ :.+<>]{{1,40}}[\d>]\]                         # dmesg: uptime, -T, -H or -d
 )"""
 _KMSG = re.compile(r"\d+,\d+,\d+,[^;]{0,80};")
 _ESCAPE = re.compile(r"\\x([0-9a-f]{2})")
 _PREFIX = re.compile(
     rf"""
     (?:<\d+>)?                                             # dmesg -r
-    (?:\w+\ *:\w+\ *:\ )?                                  # dmesg -x
-    (?:{_TIME}\ *)?
-    (?:[\w.-]+\ kernel:\ *(?:\[[\d\ .]+\]\ *)?             # Only the kernel speaks for the driver,
-     | [\w.-]+\ (?=gpuctl:\ ))?                            # but the journal files a marker under gpuctl.
-    (?:\[\ *[TC]\d+\]\ *)?                                 # CONFIG_PRINTK_CALLER
+    (?:(?:kern|user)\ *:[a-z]+\ *:\ )?                     # dmesg -x
+    (?:{_TIME}\ *
+       (?:[\w.-]+\ kernel:\ *(?:\[[\d\ .]+\]\ *)?          # Only the kernel speaks for the driver,
+        | [\w.-]+\ (?=gpuctl:\ ))?                         # but the journal files a marker under gpuctl.
+       (?:\[\ *[TC]\d+\]\ *)?                              # CONFIG_PRINTK_CALLER
+    )?
     """,
     re.VERBOSE,
 )
@@ -32,6 +33,6 @@ def bare_message(text: str) -> str:
         # Further lines of a record are its properties; the message's own newlines are escaped.
         record = text[header.end() :].partition("\n")[0]
         text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), record)
-    elif (prefix := _PREFIX.match(text)) and any(map(str.isdigit, prefix[0])):
-        text = text[prefix.end() :]
+    else:
+        text = _PREFIX.sub("", text, count=1)
     return " ".join(text.split())

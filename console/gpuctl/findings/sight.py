@@ -1,0 +1,75 @@
+"""What gpuctl cannot see on nodes that it does reach. Unknown is not healthy."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from gpuctl.findings.driver import expects_gpus
+from gpuctl.findings.thresholds import Thresholds
+from gpuctl.findings.wording import shortened
+from gpuctl.model.finding import Finding, Severity
+from gpuctl.model.report import NodeReport
+from gpuctl.model.snapshot import Snapshot
+
+
+class BlindSpot(NamedTuple):
+    rule: str
+    severity: Severity
+    title: str
+    next_step: str
+    evidence: Callable[[NodeReport], str | None]
+    """`None` where the node does not have this blind spot."""
+
+
+BLIND_SPOTS = (
+    BlindSpot(
+        "kernel-log-unreadable",
+        "warning",
+        "cannot see Xids: no access to the kernel log",
+        "Join the group systemd-journal or adm on the nodes, or set sudo_dmesg = true if sudo allows dmesg.",
+        lambda report: report.kernel.error,
+    ),
+    BlindSpot(
+        "kernel-log-gap",
+        "info",
+        "some Xids were lost in a flood",
+        "Read the node's whole log with `journalctl -k -b`.",
+        lambda report: (
+            "The kernel logged faster than it could be followed" if report.kernel.dropped else None
+        ),
+    ),
+    BlindSpot(
+        "no-nvml",
+        "warning",
+        "cannot see GPUs: no NVML library",
+        "Install the package with libnvidia-ml.so.1 for the node's driver.",
+        lambda report: (
+            f"Driver {report.host.driver} is loaded, but its library is not found"
+            if report.nvml.status == "no_library" and report.host.driver
+            else None
+        ),
+    ),
+    BlindSpot(
+        "partial-view",
+        "info",
+        "sees only the GPUs of your own job",
+        "Ask for a login that pam_slurm_adopt does not confine to a job.",
+        lambda report: "The login was put into a job's cgroup" if report.host.partial else None,
+    ),
+)
+
+
+def sight_findings(snapshot: Snapshot, thresholds: Thresholds) -> Iterator[Finding]:
+    nodes = [node for node in snapshot.nodes.values() if node.reach == "ok" and expects_gpus(node)]
+    for spot in BLIND_SPOTS:
+        if blind := {node.name: line for node in nodes if (line := spot.evidence(node.report))}:
+            yield Finding(
+                id=spot.rule,
+                rule=spot.rule,
+                severity=spot.severity,
+                title=spot.title,
+                remedy="inspect",
+                next_step=spot.next_step,
+                nodes=tuple(blind),
+                evidence=shortened(list(blind.values())),
+                blind=True,
+            )
