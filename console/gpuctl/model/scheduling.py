@@ -7,7 +7,7 @@ from msgspec import Struct
 NodeState = Literal["idle", "mixed", "allocated", "draining", "drained", "down", "powered_down", "unknown"]
 NodeFlag = Literal[
     "drain", "invalid", "completing", "not_responding", "maintenance", "reserved", "planned",
-    "reboot_pending", "rebooting", "powering_up", "powering_down", "cloud", "fail",
+    "reboot_pending", "rebooting", "powering_up", "powering_down", "powered_down", "cloud", "fail",
 ]  # fmt: skip
 JobState = Literal[
     "pending", "running", "suspended", "completing", "completed", "failed", "cancelled", "unknown"
@@ -45,6 +45,8 @@ class ScheduledNode(Struct, frozen=True):
     booted_at: float | None = None
     switch: str | None = None
     rack: str | None = None
+    version: str | None = None
+    """Of the scheduler's daemon on the node."""
 
     @property
     def gpus_total(self) -> int:
@@ -93,7 +95,8 @@ class Job(Struct, frozen=True):
 class Partition(Struct, frozen=True):
     name: str
     up: bool = True
-    default: bool = False
+    default: bool | None = None
+    """None where the scheduler does not tell."""
 
 
 class Reservation(Struct, frozen=True):
@@ -112,6 +115,8 @@ class Schedule(Struct, frozen=True):
     jobs: tuple[Job, ...] = ()
     partitions: tuple[Partition, ...] = ()
     reservations: tuple[Reservation, ...] = ()
+    skipped: int = 0
+    """Records of nodes and jobs that could not be read, and so are missing here."""
 
 
 def whole_gpus(gres: tuple[Gres, ...]) -> int:

@@ -1,0 +1,155 @@
+"""Slurm through its commands, on this machine or on a login node."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+
+from gpuctl.model.errors import DialError, SourceError
+from gpuctl.model.requests import Command, Request
+from gpuctl.model.scheduling import Schedule, ScheduledNode
+from gpuctl.sources.slurm import queries, scontrol
+from gpuctl.sources.slurm.changes import drain_reason, resume_word
+from gpuctl.sources.slurm.holdings import read_holdings
+from gpuctl.sources.slurm.records import Holding, JobRecord, Parsed
+from gpuctl.sources.slurm.remedies import CHECK_CHANGE, CHECK_CONTROLLER, remedy_for
+from gpuctl.sources.slurm.site import Site, SiteCache
+from gpuctl.sources.slurm.squeue import read_queue
+from gpuctl.sources.slurm.states import job_state
+from gpuctl.transport.host import Host, Result
+
+_Run = tuple[str, float | None, tuple[str, ...]]
+"""One run of a job: its number, start and nodes. It keeps the same GPUs throughout."""
+
+
+class SlurmCommands:
+    name = "slurm"
+
+    def __init__(self, connect: Callable[[], Awaitable[Host]], where: str, timeout: float) -> None:
+        self.route = f"commands on {where}"
+        self._connect = connect
+        self._where = where
+        self._timeout = timeout
+        self._host: Host | None = None
+        self._connecting = asyncio.Lock()
+        self._site = SiteCache(self._read_site)
+        self._holdings: dict[_Run, Holding] = {}
+
+    async def read(self) -> Schedule:
+        nodes = await self._read_nodes()
+        mark = queries.new_mark()
+        queue = await asyncio.to_thread(read_queue, await self._query(queries.jobs(mark), mark), mark)
+        holdings = await self._read_holdings(queue.items, nodes.items)
+        site = await self._site.get()
+        nothing = Holding()
+        jobs = (record.to_job(holdings.get(record.number, nothing)) for record in queue.items)
+        return await asyncio.to_thread(site.schedule, nodes.items, jobs, nodes.skipped + queue.skipped)
+
+    async def read_nodes(self) -> tuple[ScheduledNode, ...]:
+        nodes = await self._read_nodes()
+        return tuple(map((await self._site.get()).topology.place, nodes.items))
+
+    def drain(self, node: ScheduledNode, reason: str) -> Request:
+        reason = drain_reason(reason)
+        if '"' in (reason[0], reason[-1]):  # scontrol takes one quote off each end.
+            reason = f'"{reason}"'
+        return Command(("scontrol", "update", f"NodeName={node.name}", "State=DRAIN", f"Reason={reason}"))
+
+    def resume(self, node: ScheduledNode) -> Request:
+        return Command(("scontrol", "update", f"NodeName={node.name}", f"State={resume_word(node)}"))
+
+    async def send(self, request: Request) -> str:
+        if not isinstance(request, Command):
+            raise SourceError(f"`{request}` is a call to slurmrestd", "Send it with --slurm-url.")
+        host = await self._connected()
+        try:
+            result = await self._run(host, request.argv, None)
+        except (DialError, SourceError) as error:
+            raise SourceError(error.cause, CHECK_CHANGE) from error
+        return self._answer(request.argv, result).strip()
+
+    async def close(self) -> None:
+        host, self._host = self._host, None
+        if host:
+            await host.close()
+
+    async def _read_nodes(self) -> Parsed[ScheduledNode]:
+        mark = queries.new_mark()
+        return await asyncio.to_thread(scontrol.read_nodes, await self._query(queries.NODES, mark), mark)
+
+    async def _read_holdings(
+        self, records: Sequence[JobRecord], nodes: Sequence[ScheduledNode]
+    ) -> dict[str, Holding]:
+        """The detailed list is the costly one, so it is read only after a job has started on a GPU node."""
+        with_gpus = {node.name for node in nodes if node.gres}
+        runs = {
+            (record.number, record.started_at, record.nodes)
+            for record in records
+            if not with_gpus.isdisjoint(record.nodes)
+            and job_state(record.state)[0] in ("running", "suspended")
+        }
+        known = {run: self._holdings[run] for run in runs if run in self._holdings}
+        if new := runs - known.keys():
+            mark = queries.new_mark()
+            text = await self._query(queries.JOB_DETAILS, mark)
+            found = await asyncio.to_thread(read_holdings, text, mark, records)
+            known |= {run: found[run[0]] for run in new if run[0] in found}
+        self._holdings = known
+        return {number: holding for (number, _, _), holding in known.items()}
+
+    async def _read_site(self) -> Site:
+        mark = queries.new_mark()
+        partitions = scontrol.read_partitions(await self._query(queries.PARTITIONS, mark))
+        reservations = scontrol.read_reservations(await self._query(queries.RESERVATIONS, mark))
+        # Its status is ignored: a cluster need have no topology.
+        topology = await self._run(await self._connected(), queries.TOPOLOGY, None)
+        return Site(partitions, reservations, scontrol.read_topology(_decode(topology.stdout)))
+
+    async def _query(self, argv: Sequence[str], mark: str) -> str:
+        env = queries.environment(mark)
+        host = await self._connected()
+        try:
+            result = await self._run(host, argv, env)
+        except DialError:  # The link may have been cut while it was idle.
+            result = await self._run(await self._connected(), argv, env)
+        return self._answer(argv, result)
+
+    async def _connected(self) -> Host:
+        async with self._connecting:
+            if self._host is None:
+                self._host = await self._connect()
+            return self._host
+
+    async def _run(self, host: Host, argv: Sequence[str], env: Mapping[str, str] | None) -> Result:
+        try:
+            return await host.run(argv, timeout=self._timeout, env=env)
+        except DialError:
+            if host is self._host:
+                await self.close()
+            raise
+        except SourceError as error:
+            cause = f"No answer from {_program(argv)} on {self._where}: {error.cause}"
+            raise SourceError(cause, f"{CHECK_CONTROLLER} If it is only slow, raise --timeout.") from error
+
+    def _answer(self, argv: Sequence[str], result: Result) -> str:
+        if result.status == 0:
+            return _decode(result.stdout)
+        program = _program(argv)
+        if result.status == 127:
+            raise SourceError(
+                f"{program} was not found on {self._where}",
+                "Put Slurm's commands on the PATH that non-interactive shells get, "
+                "or use --login or --slurm-url.",
+            )
+        said = _decode(result.stderr[-4096:]).strip() or _decode(result.stdout[-4096:]).strip()
+        last_line = said.rpartition("\n")[2][:300] or f"exit status {result.status}"
+        raise SourceError(
+            f"{program} failed on {self._where}: {last_line}",
+            remedy_for(said, f"Run {program} there by hand to see more."),
+        )
+
+
+def _program(argv: Sequence[str]) -> str:
+    return "squeue" if argv[0] == "env" else argv[0]
+
+
+def _decode(output: bytes) -> str:
+    return output.decode(errors="replace")
