@@ -25,6 +25,14 @@ class Cluster:
     scheduler: Scheduler | None
     monitor: Monitor
 
+    @property
+    def name(self) -> str:
+        """What confirmations and the journal call it."""
+        settings = self.settings
+        return settings.cluster or (
+            f"{self.scheduler.name} ({self.scheduler.route})" if self.scheduler else "ssh"
+        )
+
 
 @contextlib.asynccontextmanager
 async def open_cluster(settings: Settings, endpoint: FixedEndpoint | None = None) -> AsyncIterator[Cluster]:

@@ -1,0 +1,79 @@
+"""The checks that plans share. One that cannot be answered counts as failed."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import NamedTuple
+
+from gpuctl.actions.claim import holder
+from gpuctl.actions.context import Context
+from gpuctl.actions.plan import Check
+from gpuctl.model.errors import UsageError
+from gpuctl.model.scheduling import ScheduledNode
+from gpuctl.model.snapshot import Snapshot
+
+
+class CheckKind(NamedTuple):
+    asks: str
+    forceable: bool = False
+
+
+CHECKS = {
+    "read-only": CheckKind("The cluster is not read-only."),
+    "max-nodes": CheckKind("No more nodes than `--max-nodes`."),
+    "scheduler": CheckKind("The scheduler answers, and can make this change."),
+    "changed": CheckKind("What would be done is still what the preview showed."),
+    "confirm": CheckKind("Somebody said yes, at a terminal or with `--yes`."),
+    "owner": CheckKind("Nobody else has the node drained.", forceable=True),
+    "health": CheckKind("The node can be seen, and shows no critical fault.", forceable=True),
+    "journal": CheckKind("The journal can be written.", forceable=True),
+}
+
+
+def forceable(names: Iterable[str]) -> frozenset[str]:
+    known = [name for name, kind in CHECKS.items() if kind.forceable]
+    for name in (names := frozenset(names)):
+        if name not in known:
+            near = [] if name in CHECKS else get_close_matches(name, known, n=1)
+            cause = f"the check {name} cannot be forced" if name in CHECKS else f"there is no check {name!r}"
+            raise UsageError(
+                cause, f"Did you mean {near[0]}?" if near else f"--force takes {', '.join(known)}"
+            )
+    return names
+
+
+def owner_check(node: ScheduledNode, context: Context) -> Check:
+    who = holder(node, context.settings.automatic_reasons)
+    if who in (None, context.user):
+        return Check("owner", True, "nobody else has it drained", node.name)
+    return Check(
+        "owner", False, f"{who} took it out of service: {node.reason or 'no reason given'}", node.name
+    )
+
+
+def health_check(snapshot: Snapshot, name: str) -> Check:
+    node = snapshot.nodes.get(name)
+    if node and node.state == "powered_down":
+        return Check("health", True, "powered down, so there is nothing to look at", name)
+    if node is None or node.reach != "ok":
+        why = (node and node.report.error) or "it has not been reached over SSH"
+        return Check("health", False, f"cannot tell: {why}", name)
+    faults = [
+        finding.title
+        for finding in snapshot.node_findings(name)
+        if finding.severity == "critical" and finding.rule not in _ABOUT_ITS_STATE
+    ]
+    if faults:
+        return Check("health", False, "; ".join(faults), name)
+    report = node.report
+    if (node.scheduled is None or node.scheduled.gres) and (
+        report.nvml.status != "ok" or report.host.partial
+    ):
+        why = "only one job's GPUs are in sight" if report.host.partial else f"NVML is {report.nvml.status}"
+        return Check("health", False, f"cannot tell: {why}", name)
+    if report.kernel.source is None:
+        return Check("health", False, f"cannot see Xids: {report.kernel.error or 'no answer'}", name)
+    return Check("health", True, "no critical fault", name)
+
+
+# Being out of service is what a resume mends, so it is no reason to refuse one.
+_ABOUT_ITS_STATE = ("node-down", "node-drained")

@@ -1,0 +1,164 @@
+"""The journal: one append-only JSON Lines file for each action, in a folder that a team can share."""
+
+import contextlib
+import fcntl
+import os
+import re
+import secrets
+import stat
+from pathlib import Path
+
+import msgspec
+
+from gpuctl.model.errors import GpuctlError, UsageError
+from gpuctl.store.records import VERSION, AnyRecord, Began, Ended, Entry, Status
+
+MAX_FILE_BYTES = 64 << 20
+
+_ID = re.compile(r"[a-z0-9]{1,32}")
+_ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"  # None that read as another.
+_DECODER = msgspec.json.Decoder(AnyRecord)
+
+
+class JournalError(GpuctlError):
+    """The journal cannot be written or read."""
+
+
+class _Header(msgspec.Struct):
+    version: int
+
+
+def new_id() -> str:
+    return "".join(secrets.choice(_ID_LETTERS) for _ in range(6))
+
+
+class Writer:
+    """One action's open file. Its lock tells other readers that the action is still running."""
+
+    def __init__(self, path: Path, descriptor: int) -> None:
+        self._path = path
+        self._descriptor = descriptor
+
+    def write(self, record: AnyRecord) -> None:
+        line = msgspec.json.encode(record) + b"\n"
+        try:
+            size = os.fstat(self._descriptor).st_size
+            if size and os.pread(self._descriptor, 1, size - 1) != b"\n":
+                line = b"\n" + line  # A line that was cut short must not swallow this one.
+            while line:
+                line = line[os.write(self._descriptor, line) :]
+            os.fsync(self._descriptor)
+        except OSError as error:
+            raise _unwritable(self._path, error) from None
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            os.close(self._descriptor)
+
+
+class Journal:
+    def __init__(self, state_dir: Path) -> None:
+        self._state_dir = state_dir
+        self.folder = state_dir / "journal"
+        self._finished: dict[Path, tuple[int, Entry]] = {}
+
+    def begin(self, began: Began) -> Writer:
+        path = self.folder / f"{began.id}.jsonl"
+        try:
+            mode = self._make_folder() & 0o666
+            descriptor = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_EXCL, mode)
+        except OSError as error:
+            raise _unwritable(self.folder, error) from None
+        with contextlib.suppress(OSError):  # Some network file systems have no modes or locks.
+            os.fchmod(descriptor, mode)
+        with contextlib.suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        writer = Writer(path, descriptor)
+        try:
+            writer.write(began)
+        except JournalError:
+            writer.close()
+            with contextlib.suppress(OSError):
+                path.unlink()
+            raise
+        return writer
+
+    def _make_folder(self) -> int:
+        """The folder is as open as the state folder: private, unless a team made that one."""
+        self._state_dir.mkdir(0o700, parents=True, exist_ok=True)
+        mode = stat.S_IMODE(self._state_dir.stat().st_mode)
+        mode &= 0o7777 if mode & stat.S_IWGRP else 0o700
+        with contextlib.suppress(FileExistsError):
+            self.folder.mkdir(mode)
+            self.folder.chmod(mode)
+        return stat.S_IMODE(self.folder.stat().st_mode)
+
+    def entries(self) -> tuple[list[Entry], list[JournalError]]:
+        """Every action, the newest first, and what was wrong with any file that could not be read."""
+        try:
+            paths = [path for path in self.folder.iterdir() if path.suffix == ".jsonl"]
+        except FileNotFoundError:
+            return [], []
+        except OSError as error:
+            raise JournalError(f"cannot read {self.folder}: {error.strerror}", "Check state_dir") from None
+        entries, problems = [], []
+        for path in paths:
+            try:
+                entries.append(self._read(path))
+            except JournalError as problem:
+                problems.append(problem)
+        return sorted(entries, key=lambda entry: entry.began.at, reverse=True), problems
+
+    def entry(self, action_id: str) -> Entry:
+        action_id = action_id.strip().lower()
+        path = self.folder / f"{action_id}.jsonl"
+        if not _ID.fullmatch(action_id) or not os.path.exists(path):
+            raise UsageError(f"{self.folder} has no action {action_id[:40]!r}", "See `gpuctl actions list`")
+        return self._read(path)
+
+    def _read(self, path: Path) -> Entry:
+        try:
+            with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+                size = os.fstat(file.fileno()).st_size
+                if (known := self._finished.get(path)) and known[0] == size:
+                    return known[1]
+                if size > MAX_FILE_BYTES:
+                    raise JournalError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MiB")
+                running = _is_locked(file.fileno())
+                entry = _entry(path, file.read(size) or b"", running)
+        except OSError as error:
+            raise JournalError(f"cannot read {path}: {error.strerror}") from None
+        if not running:
+            self._finished[path] = size, entry
+        return entry
+
+
+def _entry(path: Path, data: bytes, running: bool) -> Entry:
+    lines = [line for line in data.removeprefix(b"\xef\xbb\xbf").splitlines() if line.strip()] or [b""]
+    try:
+        if msgspec.json.decode(lines[0], type=_Header).version > VERSION:
+            raise JournalError(f"{path} was written by a newer gpuctl", "Upgrade to read it")
+        began = msgspec.json.decode(lines[0], type=Began)
+    except (ValueError, RecursionError):
+        raise JournalError(f"{path} is not a gpuctl journal") from None
+    records: list[AnyRecord] = []
+    for line in lines[1:]:
+        with contextlib.suppress(ValueError, RecursionError):
+            records.append(_DECODER.decode(line))
+    status: Status = "running" if running else "interrupted"
+    if records and isinstance(records[-1], Ended):
+        status = records[-1].result
+    return Entry(began, tuple(records), status, len(lines) - 1 - len(records))
+
+
+def _is_locked(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    fcntl.flock(descriptor, fcntl.LOCK_UN)
+    return False
+
+
+def _unwritable(path: Path, error: OSError) -> JournalError:
+    return JournalError(f"cannot write the journal {path}: {error.strerror}", "Mend it, or set state_dir")

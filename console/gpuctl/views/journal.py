@@ -1,0 +1,88 @@
+"""The journal as a table, and one action in full."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from rich.text import Text
+
+from gpuctl.model.text import counted, one_line
+from gpuctl.store.records import Entry, StepBegan
+from gpuctl.views import look
+from gpuctl.views.listing import FILTER_ONLY, Column, Listing
+from gpuctl.views.preview import progress, verdicts
+
+STATUS_STYLE = {
+    "done": look.GOOD,
+    "failed": look.CRITICAL,
+    "interrupted": look.CRITICAL,
+    "stopped": look.WARNING,
+    "waiting": look.WARNING,
+    "running": look.ACCENT,
+}
+
+
+def _local_time(at: float, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:
+    return datetime.fromtimestamp(min(max(at, 0), 1e11)).astimezone().strftime(pattern)
+
+
+def _summary(entry: Entry) -> str | None:
+    worst = sorted(entry.verdicts.values(), key=lambda ended: ended.verdict in ("done", "unchanged"))
+    return worst[0].detail if worst else None
+
+
+_COLUMNS: tuple[Column[Entry], ...] = (
+    Column("id", "ID", lambda _, entry: entry.id, 6),
+    Column("at", "WHEN", lambda _, entry: _local_time(entry.began.at), 19, priority=1),
+    Column("user", "USER", lambda _, entry: entry.began.user, 8),
+    Column("title", "ACTION", lambda _, entry: entry.began.title, 20, grows=True),
+    Column(
+        "result",
+        "RESULT",
+        lambda _, entry: entry.status,
+        11,
+        style=lambda _, entry: STATUS_STYLE.get(entry.status, look.PLAIN),
+    ),
+    Column("cluster", "CLUSTER", lambda _, entry: entry.began.cluster, 10, priority=3, grows=True),
+    Column("detail", "DETAIL", lambda _, entry: _summary(entry), 20, priority=2, grows=True),
+    Column("node", "NODES", lambda _, entry: entry.began.targets, 12, "hosts", priority=FILTER_ONLY),
+)
+
+
+def actions_listing(entries: Sequence[Entry]) -> Listing[Entry]:
+    return Listing(
+        "actions", _COLUMNS, lambda _: entries, lambda entry: entry.id, lambda entry: entry.began.targets
+    )
+
+
+def story(entry: Entry) -> list[Text]:
+    """Who, what and when, each command with its output, and the result."""
+    began = entry.began
+    facts = {
+        "action": began.id,
+        "by": f"{began.user} on {began.host}",
+        "cluster": began.cluster,
+        "started": _local_time(began.at, "%Y-%m-%d %H:%M:%S %Z"),
+        "reason": str(began.action.get("reason") or ""),
+        "jobs": ", ".join(began.jobs),
+        "forced": ", ".join(began.forced),
+    }
+    lines = [
+        Text.assemble(
+            (one_line(began.title), "bold"), "  ", (entry.status, STATUS_STYLE.get(entry.status, ""))
+        )
+    ]
+    lines += [
+        Text.assemble((f"{name:<9}", look.FAINT), one_line(fact)) for name, fact in facts.items() if fact
+    ]
+    lines.append(Text())
+    for record in entry.records:
+        stamp = Text(_local_time(record.at, "%H:%M:%S "), look.FAINT)
+        lines += [stamp + line for line in progress(record)]
+    lines += [Text(), *verdicts(entry.verdicts.values())]
+    if undo := [line for record in entry.records if isinstance(record, StepBegan) for line in record.undo]:
+        lines += [Text(), Text("To undo by hand", "bold"), *(Text(f"  {one_line(line)}") for line in undo)]
+    if entry.damaged_lines:
+        lines.append(
+            Text(f"{counted(entry.damaged_lines, 'line')} of its file could not be read.", look.WARNING)
+        )
+    return lines

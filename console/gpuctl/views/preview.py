@@ -1,0 +1,114 @@
+"""A plan, its progress and its outcome, for the screen and the command line alike."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from rich.text import Text
+
+from gpuctl.actions.checks import CHECKS
+from gpuctl.actions.outcome import Outcome
+from gpuctl.actions.plan import Check, Plan
+from gpuctl.model.hostlist import fold
+from gpuctl.model.text import counted, one_line
+from gpuctl.store.records import AnyRecord, Ran, StepBegan, StepEnded, TargetEnded
+from gpuctl.views import look
+
+MAX_JOBS = 12
+
+_PASSED = ("✔ ", look.GOOD)
+_FAILED = ("✖ ", look.CRITICAL)
+_FORCED = ("▲ ", look.WARNING)
+_VERDICT_MARK = {
+    "done": _PASSED,
+    "unchanged": _PASSED,
+    "failed": _FAILED,
+    "skipped": _FORCED,
+    "waiting": _FORCED,
+}
+
+
+def preview(plan: Plan) -> list[Text]:
+    proposal = plan.proposal
+    lines = [Text.assemble((one_line(plan.title), "bold"), f" on {one_line(plan.cluster)}")]
+    lines += _section("Checks", _checks(proposal.checks, plan.forced))
+    jobs = [
+        Text(
+            one_line(
+                f"job {job.id}  {job.user or '?'}  {job.name or ''}  {counted(job.gpus_total or 0, 'GPU')}"
+            )
+        )
+        for job in proposal.jobs[:MAX_JOBS]
+    ]
+    if len(proposal.jobs) > MAX_JOBS:
+        jobs.append(Text(f"and {counted(len(proposal.jobs) - MAX_JOBS, 'more job')}"))
+    lines += _section("Who is affected", jobs + [Text(proposal.effect)] * bool(proposal.effect))
+    commands = []
+    for part in proposal.parts:
+        if part.note:
+            commands.append(Text(one_line(f"{part.target}: {part.note}"), look.FAINT))
+        commands += [Text(one_line(command), look.ACCENT) for step in part.steps for command in step.commands]
+    return lines + _section("Commands", commands)
+
+
+def refusal(check: Check) -> str:
+    """One line that names the check, and the way past it if there is one."""
+    where = f"{check.target}: " if check.target else ""
+    way = f" (--force {check.name} passes it)" if CHECKS[check.name].forceable else ""
+    return one_line(f"refused by the check {check.name}: {where}{check.detail}{way}")
+
+
+def progress(record: AnyRecord) -> list[Text]:
+    """What there is to say about one line of the journal."""
+    match record:
+        case StepBegan():
+            return [Text(one_line(f"{record.target}: {record.title}"))]
+        case Ran():
+            output = [line for line in record.output.splitlines() if line.strip()]
+            command = Text(one_line(f"  $ {record.command}"), look.ACCENT)
+            return [command, *(Text(f"    {one_line(line)}", look.FAINT) for line in output)]
+        case StepEnded():
+            mark = _PASSED if record.ok else _FAILED
+            return [Text.assemble("  ", mark, one_line(f"{record.target}: {record.detail}"))]
+    return []
+
+
+def verdicts(ended: Iterable[TargetEnded]) -> list[Text]:
+    """Nodes that ended alike share a line."""
+    alike: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for one in ended:
+        alike[one.verdict, one.detail].append(one.target)
+    return [
+        Text.assemble(_VERDICT_MARK[verdict], one_line(f"{fold(targets)}: {detail}"))
+        for (verdict, detail), targets in alike.items()
+    ]
+
+
+def conclusion(outcome: Outcome) -> list[Text]:
+    if outcome.result == "refused":
+        return [Text.assemble(_FAILED, refusal(check)) for check in outcome.refusals]
+    if outcome.result == "dry_run":
+        return [Text("Dry run: nothing was changed.")]
+    lines = verdicts(outcome.verdicts)
+    if outcome.journal_error:
+        lines.append(Text.assemble(_FORCED, one_line(outcome.journal_error)))
+    if outcome.plan.changes_something:
+        lines.append(Text(f"Action {outcome.plan.id}: {outcome.result}."))
+    return lines
+
+
+def _checks(checks: Iterable[Check], forced: frozenset[str]) -> list[Text]:
+    alike: dict[tuple[bool, str, str], list[str]] = defaultdict(list)
+    for check in checks:
+        alike[check.passed, check.name, check.detail] += [check.target] if check.target else []
+    return [
+        Text.assemble(
+            _PASSED if passed else _FORCED if name in forced else _FAILED,
+            name + (" (forced)" if name in forced and not passed else ""),
+            one_line(f": {fold(targets)}: {detail}" if targets else f": {detail}"),
+        )
+        for (passed, name, detail), targets in sorted(alike.items(), key=lambda item: item[0][0])
+    ]
+
+
+def _section(heading: str, lines: list[Text]) -> list[Text]:
+    return [Text(), Text(heading, "bold"), *(Text("  ") + line for line in lines)] if lines else []
