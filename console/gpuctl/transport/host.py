@@ -6,6 +6,7 @@ from typing import Protocol
 from msgspec import Struct
 
 MAX_OUTPUT_BYTES = 256 << 20
+STDERR_TAIL_BYTES = 64 << 10
 
 
 class Result(Struct, frozen=True):
@@ -20,6 +21,12 @@ class Channel(Protocol):
 
     def write(self, data: bytes) -> None:
         """Send to its standard input. After its end this does nothing."""
+
+    def end_input(self) -> None:
+        """Close its standard input, and go on reading."""
+
+    def kill(self) -> None:
+        """Send it SIGKILL, where the way to the host can carry a signal."""
 
     def close(self) -> None:
         """Close its standard input and let go of it."""
@@ -45,8 +52,12 @@ class Host(Protocol):
 
 
 class Dialer(Protocol):
-    async def open(self) -> None:
-        """Log in to the jump host, if there is one. It may prompt, so call it before the screen starts."""
+    async def open(self, hosts: Sequence[str] = ()) -> None:
+        """Log in to the jump host, and to those that the user's config gives `hosts`.
+
+        It may prompt, so call it before the screen starts. A second call opens only what is not open.
+        Raises UsageError for a bad SSH config, and DialError for a jump host that will not let us in.
+        """
 
     async def connect(self, name: str, address: str | None = None) -> Host:
         """A new connection, or DialError. `address` is the scheduler's, for a name that leads nowhere."""

@@ -1,0 +1,1 @@
+"""What nodes say about themselves, through a probe on each."""

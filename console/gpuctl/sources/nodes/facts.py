@@ -1,0 +1,89 @@
+"""Builds a node's report from the frames of one run of its probe."""
+
+import time
+
+from msgspec.structs import replace
+
+from gpuctl.model.kernel import KernelEvent, KernelLog
+from gpuctl.model.readings import GPU, HOST, MIG, PORT
+from gpuctl.model.report import NodeReport
+from gpuctl.sources.kernel.events import EventLog
+from gpuctl.sources.nodes.frames import GpusFrame, HostFrame, KernelFrame, PortsFrame, ProcessesFrame
+from gpuctl.sources.nodes.salvage import NAMELESS
+
+MAX_CARRIED_EVENTS = 256
+CLOCK_SLACK_S = 10.0  # Two readings of one line differ in time by what each spent on its way here.
+
+
+class Facts:
+    def __init__(self, last: NodeReport) -> None:
+        self.report = NodeReport(link="up", host=last.host, kernel=last.kernel)
+        self._gpu_places: list[bool] = []
+        self._port_places: list[bool] = []
+        self._places = [True] * len(HOST)
+        self._all_named = True
+        self._log = EventLog()
+        self._carried = last.kernel.events
+        self._log_begun = False
+
+    def readings(self, values: list[int | None]) -> list[int | None] | None:
+        """The values of a sample that belong to the report, or `None` if it does not match."""
+        if len(values) != len(self._places):
+            return None
+        if self._all_named:
+            return values
+        return [value for value, named in zip(values, self._places, strict=True) if named]
+
+    def add(self, frame: HostFrame | GpusFrame | ProcessesFrame | PortsFrame | KernelFrame) -> None:
+        match frame:
+            case HostFrame(host):
+                if self.report.host.boot_id not in (None, host.boot_id) and host.boot_id:
+                    self._carried = ()
+                    self.report = replace(self.report, kernel=KernelLog())
+                self.report = replace(self.report, host=host)
+            case GpusFrame():
+                self._add_gpus(frame)
+            case ProcessesFrame(processes):
+                self.report = replace(self.report, processes=processes)
+            case PortsFrame(ports):
+                self._port_places = [port.device != NAMELESS for port in ports for _ in range(len(PORT))]
+                self._lay_out()
+                self.report = replace(self.report, ports=tuple(p for p in ports if p.device != NAMELESS))
+            case KernelFrame():
+                self._add_kernel(frame)
+
+    def _add_gpus(self, frame: GpusFrame) -> None:
+        self._gpu_places = [gpu.pci != NAMELESS for gpu in frame.gpus for _ in range(len(GPU))] + [
+            NAMELESS not in (gpu.pci, instance.profile)
+            for gpu in frame.gpus
+            for instance in gpu.mig
+            for _ in range(len(MIG))
+        ]
+        self._lay_out()
+        gpus = tuple(
+            replace(gpu, mig=tuple(instance for instance in gpu.mig if instance.profile != NAMELESS))
+            for gpu in frame.gpus
+            if gpu.pci != NAMELESS
+        )
+        self.report = replace(self.report, nvml=frame.nvml, gpus=gpus)
+
+    def _lay_out(self) -> None:
+        self._places = [True] * len(HOST) + self._gpu_places + self._port_places
+        self._all_named = all(self._places)
+
+    def _add_kernel(self, frame: KernelFrame) -> None:
+        now = time.time()
+        if frame.lines and not self._log_begun:
+            # The log is read again from boot, but the kernel's ring may have lost its start since.
+            self._log_begun = True
+            self._carried = _before(self._carried, now - frame.lines[0][0] - CLOCK_SLACK_S)
+        for age, text in frame.lines:
+            self._log.add(text, now - age)
+        events = (*self._carried, *self._log.events)
+        self.report = replace(self.report, kernel=KernelLog(frame.source, frame.error, events, frame.dropped))
+
+
+def _before(events: tuple[KernelEvent, ...], limit: float) -> tuple[KernelEvent, ...]:
+    return tuple(event for event in events if (event.last_at or event.at or limit) < limit)[
+        -MAX_CARRIED_EVENTS:
+    ]

@@ -1,0 +1,68 @@
+"""A probe on each node that is wanted, and one timer that keeps them all alive."""
+
+import asyncio
+import random
+from collections.abc import Callable, Mapping
+
+from gpuctl.config.settings import Settings
+from gpuctl.model.report import NodeSink
+from gpuctl.probe.protocol import HEARTBEAT_S
+from gpuctl.sources.nodes.orders import Orders
+from gpuctl.sources.nodes.watch import NodeWatch
+from gpuctl.transport.host import Dialer
+
+SLICE = 128  # Heartbeats sent before the screen gets a turn.
+
+
+class ProbeFleet:
+    def __init__(
+        self, dialer: Dialer, sink: NodeSink, settings: Settings, next_beat_in: Callable[[], float]
+    ) -> None:
+        self._dialer = dialer
+        self._sink = sink
+        self._settings = settings
+        self._orders = Orders(settings, next_beat_in)
+        self._watches: dict[str, NodeWatch] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._heart: asyncio.Task[None] | None = None
+
+    def watch(self, targets: Mapping[str, str | None]) -> None:
+        """Start and stop probes to match these names, each with the scheduler's address for it."""
+        for name in self._watches.keys() - targets.keys():
+            self._watches.pop(name).drop()
+        for name, watch in self._watches.items():
+            watch.address = targets[name]
+        new = [name for name in targets if name not in self._watches]
+        # Neighbours share their faults: in order, one bad rack would pass for a bad key.
+        random.shuffle(new)
+        for name in new:
+            watch = NodeWatch(name, targets[name], self._dialer, self._sink, self._settings, self._orders)
+            self._watches[name] = watch
+            self._keep(watch.task)
+        if new and self._heart is None:
+            self._heart = asyncio.create_task(self._beat(), name="heartbeat")
+            self._keep(self._heart)
+
+    async def close(self) -> None:
+        for watch in self._watches.values():
+            watch.stop()
+        self._watches.clear()
+        if self._heart:
+            self._heart.cancel()
+            self._heart = None
+        if self._tasks:
+            await asyncio.wait(self._tasks)
+
+    def _keep(self, task: asyncio.Task[None]) -> None:
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _beat(self) -> None:
+        while True:
+            await asyncio.sleep(HEARTBEAT_S)
+            watches = list(self._watches.values())
+            for first in range(0, len(watches), SLICE):
+                line = self._orders.heartbeat()
+                for watch in watches[first : first + SLICE]:
+                    watch.beat(line)
+                await asyncio.sleep(0)

@@ -1,0 +1,1 @@
+"""Reaches hosts as the user's own `ssh` would."""
