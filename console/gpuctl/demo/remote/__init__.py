@@ -1,0 +1,1 @@
+"""What the simulated hosts say over SSH: the probe's frames, and the output of commands."""

@@ -1,0 +1,116 @@
+"""What the probe would say about a simulated machine."""
+
+import math
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from gpuctl.demo.state.boards import GPUS_PER_NODE
+from gpuctl.demo.state.machine import Machine
+from gpuctl.demo.state.world import World
+from gpuctl.model.gpu import Cause, GpuState, Process
+from gpuctl.model.readings import GPU, HOST, MIB, MIG, PORT
+from gpuctl.model.report import NvmlState
+
+_TICKS_PER_S = 100
+# What NVML does not answer on a GPU in MIG mode.
+_MIG_GAPS: dict[str, Cause] = dict.fromkeys(
+    ("util_pct", "mem_util_pct", "nvlink_tx_bytes_per_s", "nvlink_rx_bytes_per_s"), "unsupported"
+)
+_MIG_COLUMNS = [GPU.column[reading] for reading in _MIG_GAPS]
+_IDENTITY = ("index", "uuid", "name", "minor", "serial", "module_id", "vbios", "architecture")
+_encode = msgspec.json.Encoder().encode
+
+
+class Frames:
+    """One probe's stream. It remembers what it has said, and so says only what is new."""
+
+    def __init__(self, world: World, machine: Machine) -> None:
+        self._world = world
+        self._machine = machine
+        self._revision: int | None = None
+        self._said: dict[str, int] = {}
+        self._logged: int | None = None
+
+    def beat(self) -> bytes:
+        return self._changes() + _line(t="sample", v=self._sample())
+
+    def _changes(self) -> bytes:
+        machine = self._machine
+        if self._revision == machine.revision:
+            return b""
+        self._revision = machine.revision
+        frames = {
+            "host": _line(t="host", host=machine.host),
+            "gpus": _line(t="gpus", nvml=NvmlState("ok"), gpus=[_as_seen(gpu) for gpu in machine.gpus]),
+            "ports": _line(t="ports", ports=machine.ports),
+            "processes": _line(t="processes", processes=_processes(machine)),
+        }
+        news = [line for kind, line in frames.items() if self._said.get(kind) != hash(line)]
+        self._said = {kind: hash(line) for kind, line in frames.items()}
+        if self._logged != len(machine.kernel_log):
+            lines = [(self._world.now - at, message) for at, message in machine.kernel_log[self._logged :]]
+            news.append(_line(t="kernel", source="kmsg", error=None, lines=lines, dropped=0))
+            self._logged = len(machine.kernel_log)
+        return b"".join(news)
+
+    def _sample(self) -> list[int | None]:
+        machine, sensors = self._machine, self._world.sensors
+        place = self._world.places[machine.name]
+        readings = sensors.read(self._world.now, place)
+        rows = slice(place * GPUS_PER_NODE, (place + 1) * GPUS_PER_NODE)
+        gpus = readings.gpu[rows] / GPU.steps
+        instances = [
+            sensors.first_device[place] + at for at, device in enumerate(machine.devices) if device.mig
+        ]
+        if instances:
+            gpus[np.ix_([bool(gpu.mig_mode) for gpu in machine.gpus], _MIG_COLUMNS)] = np.nan
+        parts = (
+            readings.host[place] / HOST.steps,
+            gpus,
+            readings.mig[instances] / MIG.steps,
+            readings.port[rows] / PORT.steps,
+        )
+        return [
+            None if math.isnan(value) else round(value) for value in np.concatenate(parts, axis=None).tolist()
+        ]
+
+
+def _line(**frame: Any) -> bytes:
+    return _encode(frame) + b"\n"
+
+
+def _as_seen(gpu: GpuState) -> GpuState:
+    if gpu.status == "lost":
+        return GpuState(gpu.pci, "lost", "GPU is lost", **{name: getattr(gpu, name) for name in _IDENTITY})
+    gaps: dict[str, Cause] = {
+        "temp_slowdown_c" if gpu.temp_slowdown_c is None else "temp_margin_c": "unsupported"
+    }
+    if gpu.mig_mode:
+        return replace(gpu, remaps=None, nvlinks=(), gaps=gaps | _MIG_GAPS | {"remaps": "unsupported"})
+    return replace(gpu, gaps=gaps)
+
+
+def _processes(machine: Machine) -> list[Process]:
+    processes = []
+    for place, task in sorted(machine.tasks.items()):
+        device = machine.devices[place]
+        processes.append(
+            Process(
+                task.pid,
+                machine.gpus[device.gpu].pci,
+                gi=device.mig.gi if device.mig else None,
+                ci=device.mig.ci if device.mig else None,
+                mem_used_bytes=int(task.load.memory * device.mem_bytes) // MIB * MIB,
+                user=task.user,
+                command=task.command,
+                start_ticks=round((task.load.since - machine.booted_at) * _TICKS_PER_S),
+                job=str(task.job),
+                step="0",
+                rank=task.rank,
+                world_size=task.world_size,
+            )
+        )
+    return processes

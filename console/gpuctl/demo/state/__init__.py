@@ -1,0 +1,1 @@
+"""The simulated hardware and scheduler. Nothing here does I/O or knows a protocol."""

@@ -1,0 +1,118 @@
+"""The kinds of server in the demo, with the figures that real ones report."""
+
+from typing import NamedTuple
+
+
+class Board(NamedTuple):
+    """An eight-GPU server. Each GPU has an InfiniBand port on the PCI bus after its own."""
+
+    gres: str
+    gpu_name: str
+    architecture: str
+    vbios: str
+    buses: tuple[int, ...]
+    module_ids: tuple[int, ...]
+    mem_mib: int
+    mig_mib: dict[str, int]
+    idle_w: int
+    limit_w: int
+    idle_mhz: int
+    max_mhz: int
+    mem_mhz: int
+    max_operating_c: int
+    slowdown_c: int
+    pcie_gen: int
+    nvlinks: int
+    nvlink_bytes_per_s: int
+    port_gbps: int
+    cpus: int
+    host_mem_mib: int
+
+    @property
+    def hopper(self) -> bool:
+        """Hopper brought temperature margins, fabric registration and utilisation for MIG instances."""
+        return self.architecture == "hopper"
+
+
+H100 = Board(
+    gres="h100",
+    gpu_name="NVIDIA H100 80GB HBM3",
+    architecture="hopper",
+    vbios="96.00.99.00.01",
+    buses=(0x19, 0x3B, 0x4C, 0x5D, 0x9B, 0xBB, 0xCB, 0xDB),
+    module_ids=(7, 5, 6, 8, 1, 3, 4, 2),
+    mem_mib=81559,
+    mig_mib={"1g.10gb": 9984, "2g.20gb": 20096, "3g.40gb": 40448, "4g.40gb": 40448},
+    idle_w=70,
+    limit_w=700,
+    idle_mhz=345,
+    max_mhz=1980,
+    mem_mhz=2619,
+    max_operating_c=87,
+    slowdown_c=89,
+    pcie_gen=5,
+    nvlinks=18,
+    nvlink_bytes_per_s=26_562_000_000,
+    port_gbps=400,
+    cpus=224,
+    host_mem_mib=2_063_900,
+)
+
+A100 = Board(
+    gres="a100",
+    gpu_name="NVIDIA A100-SXM4-80GB",
+    architecture="ampere",
+    vbios="92.00.36.00.02",
+    buses=(0x07, 0x0F, 0x47, 0x4E, 0x87, 0x90, 0xB7, 0xBD),
+    module_ids=(4, 7, 0, 3, 6, 5, 2, 1),
+    mem_mib=81920,
+    mig_mib={"1g.10gb": 9728, "2g.20gb": 19968, "3g.40gb": 40192, "4g.40gb": 40192},
+    idle_w=62,
+    limit_w=400,
+    idle_mhz=210,
+    max_mhz=1410,
+    mem_mhz=1593,
+    max_operating_c=85,
+    slowdown_c=89,
+    pcie_gen=4,
+    nvlinks=12,
+    nvlink_bytes_per_s=25_000_000_000,
+    port_gbps=200,
+    cpus=128,
+    host_mem_mib=1_031_800,
+)
+
+KERNEL = "6.8.0-87-generic"
+DRIVER = "580.105.08"
+CUDA = "13.0"
+PYTHON = "3.12.3"
+
+GPUS_PER_NODE = 8
+MIG_SLICES = 8
+
+
+class MigProfile(NamedTuple):
+    size: int
+    """In memory slices."""
+    instance_ids: dict[int, int]
+    """The GPU instance's id, by the slice at which it starts."""
+
+
+MIG_PROFILES = {
+    "1g.10gb": MigProfile(1, {0: 7, 1: 8, 2: 9, 3: 10, 4: 11, 5: 12, 6: 13}),
+    "2g.20gb": MigProfile(2, {0: 3, 2: 4, 4: 5}),
+    "3g.40gb": MigProfile(4, {0: 1, 4: 2}),
+    "4g.40gb": MigProfile(4, {0: 1}),
+}
+
+MigLayout = dict[int, str]
+"""Profiles by their first slice."""
+
+MIG_LAYOUTS: tuple[MigLayout, ...] = (
+    dict.fromkeys(range(7), "1g.10gb"),
+    {0: "2g.20gb", 2: "1g.10gb", 3: "1g.10gb", 4: "3g.40gb"},
+    {0: "3g.40gb", 4: "3g.40gb"},
+    {0: "2g.20gb", 2: "2g.20gb", 4: "2g.20gb", 6: "1g.10gb"},
+    {0: "4g.40gb", 4: "2g.20gb", 6: "1g.10gb"},
+    {0: "2g.20gb", 4: "3g.40gb"},
+)

@@ -1,0 +1,186 @@
+"""The scheduler: it starts and ends jobs, and keeps each node's state as slurmctld would."""
+
+from bisect import insort
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from random import Random
+
+from gpuctl.demo.state.job import Job, JobState
+from gpuctl.demo.state.placement import Placement
+from gpuctl.demo.state.site import Node, Reason, Reservation
+from gpuctl.demo.state.workloads import TEAMS, Work
+
+WATCHDOG_S = 600  # PyTorch gives up on a collective after this long.
+NOT_RESPONDING_S = 100
+SLURMD_TIMEOUT_S = 300
+MIN_JOB_AGE_S = 300  # How long a job that has ended is still listed.
+
+_UNAVAILABLE = "Nodes required for job are DOWN, DRAINED or reserved for jobs in higher priority partitions"
+
+
+class Controller:
+    def __init__(self, nodes: Sequence[Node], reservation: Reservation, rng: Random) -> None:
+        self.nodes = {node.name: node for node in nodes}
+        self.partitions: dict[str, list[Node]] = {}
+        for node in nodes:
+            self.partitions.setdefault(node.partition, []).append(node)
+        self.reservation = reservation
+        self.jobs: dict[int, Job] = {}
+        self.planned: set[str] = set()
+        self._scattered = {name: rng.sample(nodes, len(nodes)) for name, nodes in self.partitions.items()}
+        self._queue: list[Job] = []
+        self._running_tasks: Counter[int | None] = Counter()
+        self._last_id = 4210
+        self._rng = rng
+
+    def submit(self, work: Work, priority: int, at: float, user: str | None = None) -> Job:
+        user = user or self._rng.choice(TEAMS[work.team])
+        parts = tuple(self._record(part, user, priority, at) for part in (work, work.partner) if part)
+        job = parts[0]
+        if work.partner:
+            for part in parts:
+                part.components = parts
+        if work.array:
+            job.array_id, job.array_tasks = job.id, range(work.array[0])
+        insort(self._queue, job, key=lambda queued: -queued.priority)
+        return job
+
+    def drain(self, node: Node, reason: Reason) -> None:
+        node.drain, node.reason = True, reason
+
+    def undrain(self, node: Node) -> None:
+        """A node that is down stays down, with its reason."""
+        node.drain = False
+        if not node.down:
+            node.reason = None
+
+    def resume(self, node: Node) -> bool:
+        """Whether the node was in a state to be resumed."""
+        if not (node.drain or node.down):
+            return False
+        node.drain, node.down, node.reason = False, False, None
+        return True
+
+    def notice(self, node: Node, now: float) -> None:
+        """Let the node's jobs feel a change in its hardware."""
+        for job in self.jobs_on(node):
+            job.feel_hardware(now)
+
+    def jobs_on(self, node: Node) -> list[Job]:
+        return [self.jobs[job] for job in dict.fromkeys(node.holders.values())]
+
+    def cycle(self, now: float) -> None:
+        for node in self.nodes.values():
+            self._ping(node, now)
+        for job in list(self.jobs.values()):
+            if job.ends_at is None:
+                continue
+            if job.state != "RUNNING":
+                if now - job.ends_at > MIN_JOB_AGE_S:
+                    del self.jobs[job.id]
+            elif job.stalled_at is not None:
+                if now - job.stalled_at >= WATCHDOG_S:
+                    self._end(job, "FAILED", "NonZeroExitCode", now)
+            elif now >= job.ends_at:
+                self._end(job, "COMPLETED", "None", now)
+        self.schedule(now)
+
+    def schedule(self, now: float, *, backdate: bool = False) -> None:
+        """With `backdate`, whatever fits is taken to have been running since before the demo began."""
+        placement = Placement(self.partitions, self._scattered)
+        for job in self._queue:
+            while job.state == "PENDING":
+                parts = job.components or (job,)
+                reason = self._obstacle(job, now)
+                found = [] if reason else [nodes for part in parts if (nodes := placement.find(part))]
+                if len(found) < len(parts):
+                    for part in parts:
+                        part.reason = reason or self._shortage(job, placement)
+                    if job.reason == "Resources" and not backdate:
+                        placement.planned.add(job.work.partition)
+                    break
+                self._start(job, found, now, backdate)
+        self._queue = [job for job in self._queue if job.state == "PENDING"]
+        self.planned = placement.planned
+
+    def _record(self, work: Work, user: str, priority: int, at: float) -> Job:
+        gres = work.gres or self.partitions[work.partition][0].machine.board.gres
+        job = Job(self._new_id(), work, user, gres, priority, at, eligible_at=at)
+        self.jobs[job.id] = job
+        return job
+
+    def _new_id(self) -> int:
+        self._last_id += 1
+        return self._last_id
+
+    def _obstacle(self, job: Job, now: float) -> str | None:
+        if job.held:
+            return "JobHeldUser"
+        if job.after and job.after.state in ("PENDING", "RUNNING"):
+            return "Dependency"
+        if job.eligible_at > now:
+            return "BeginTime"
+        if job.work.array and self._running_tasks[job.array_id] >= job.work.array[1]:
+            return "JobArrayTaskLimit"
+        window = self.reservation
+        for part in job.components or (job,):
+            overlaps = now < window.ends_at and now + part.work.limit_s > window.starts_at
+            if overlaps and part.work.partition == window.partition:
+                return "ReqNodeNotAvail, Reserved for maintenance"
+        return None
+
+    def _shortage(self, job: Job, placement: Placement) -> str:
+        if job.work.partition in placement.planned:
+            return "Priority"
+        in_service = sum(node.in_service for node in self.partitions[job.work.partition])
+        return "Resources" if in_service >= job.work.nodes else _UNAVAILABLE
+
+    def _start(self, job: Job, found: list[list[Node]], now: float, backdate: bool) -> None:
+        runs_s = min(job.work.runs_s * self._rng.uniform(0.7, 1.3), job.work.limit_s)
+        at = now
+        if job.work.array:
+            self._running_tasks[job.array_id] += 1
+            job = self._split_task(job)
+            at -= backdate * runs_s * self._rng.random()
+        elif backdate:
+            at = job.submitted_at + 1
+        for part, nodes in zip(job.components or (job,), found, strict=True):
+            part.state, part.reason, part.started_at, part.ends_at = "RUNNING", "None", at, at + runs_s
+            part.devices = {node: node.take(part.gres, part.work.gpus, part.id) for node in nodes}
+            part.launch(at, self._rng)
+
+    def _split_task(self, array: Job) -> Job:
+        """Each task gets a record and a number of its own, but the last takes over the array's."""
+        if len(array.array_tasks) == 1:
+            return array
+        task = replace(array, id=self._new_id(), array_tasks=array.array_tasks[:1])
+        array.array_tasks = array.array_tasks[1:]
+        self.jobs[task.id] = task
+        return task
+
+    def _end(self, job: Job, state: JobState, reason: str, now: float) -> None:
+        job.state, job.reason, job.ends_at = state, reason, now
+        if job.work.array:
+            self._running_tasks[job.array_id] -= 1
+        for node, devices in job.devices.items():
+            node.release(devices)
+            for device in devices:
+                node.machine.kill(device)
+            # The site's epilog counts the GPUs.
+            if not node.drain and any(gpu.status == "lost" for gpu in node.machine.gpus):
+                self.drain(node, Reason("Epilog error", "slurm", now))
+        if job.array_id in (None, job.id) and job is (job.components or (job,))[0]:
+            # Owners always have more of the same to run. In a chain, the new job goes last.
+            successor = next((queued for queued in self._queue if queued.after is job), None)
+            self.submit(job.work, job.priority, now, job.user).after = successor
+
+    def _ping(self, node: Node, now: float) -> None:
+        since = node.machine.silent_since
+        silent_s = 0 if since is None else now - since
+        node.responding = silent_s < NOT_RESPONDING_S
+        if silent_s >= SLURMD_TIMEOUT_S and not node.down:
+            node.down = True
+            node.reason = node.reason or Reason("Not responding", "slurm", now)
+            for job in self.jobs_on(node):
+                self._end(job, "NODE_FAIL", "NodeDown", now)

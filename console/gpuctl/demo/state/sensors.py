@@ -1,0 +1,194 @@
+"""The fast readings of the whole fleet, worked out in arrays from what each device is running."""
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuctl.demo.state.boards import GPUS_PER_NODE, MIG_SLICES
+from gpuctl.demo.state.machine import Load, Machine
+from gpuctl.model.readings import GPU, HOST, MIB, MIG, PORT, Array, ReadingTable
+
+RESOLUTION_S = 0.25
+_THERMAL_LAG_S = 5.0
+_LOADING_S = 8.0  # A new process fills its memory before it computes.
+_IDLE, _POWER_CAP, _THERMAL_SLOWDOWN = 0x1, 0x4, 0x8 | 0x20 | 0x40
+
+_FIGURES = (
+    "idle_w", "limit_w", "idle_mhz", "max_mhz", "mem_mhz", "max_operating_c", "slowdown_c", "pcie_gen",
+    "nvlinks", "nvlink_bytes_per_s", "port_gbps", "hopper", "cpus", "host_mem_mib",
+)  # fmt: skip
+
+
+class Readings(NamedTuple):
+    """In the columns of the model's tables, with NaN where the hardware has no answer."""
+
+    host: Array
+    gpu: Array
+    mig: Array
+    """A row for each device, of which only the MIG instances' mean anything."""
+    port: Array
+
+
+class _Activity(NamedTuple):
+    """Shares of the limit, for each device or each GPU."""
+
+    util: Array
+    power: Array
+    nvlink: Array
+    fabric: Array
+
+
+class Sensors:
+    """A machine's rows are together: GPUs and ports from `GPUS_PER_NODE` times its place in the fleet."""
+
+    def __init__(self, machines: Sequence[Machine], seed: int) -> None:
+        self._machines = machines
+        self._seed = seed
+        self.first_device = [0, *accumulate(len(machine.devices) for machine in machines)]
+        devices = [(place, device) for place, machine in enumerate(machines) for device in machine.devices]
+        self._gpu_of = np.array([place * GPUS_PER_NODE + device.gpu for place, device in devices])
+        self._share = np.array([((d.mig and d.mig.size) or MIG_SLICES) / MIG_SLICES for _, d in devices])
+        self._mem_bytes = np.array([device.mem_bytes for _, device in devices], dtype=float)
+        self._loads = np.zeros(len(devices), dtype=[(name, float) for name in Load._fields])
+        self._board = {
+            name: np.repeat([float(getattr(machine.board, name)) for machine in machines], GPUS_PER_NODE)
+            for name in _FIGURES
+        }
+        count = len(machines) * GPUS_PER_NODE
+        self._lost, self._badly_cooled, self._port_up = np.zeros((3, count), dtype=bool)
+        self._booted_at = np.zeros(len(machines))
+        self._revisions = [-1] * len(machines)
+
+        # No two chips leak alike, and those at the back of a chassis breathe warmer air.
+        rng = np.random.default_rng(seed)
+        self._leakage = rng.normal(1, 0.018, count)
+        self._inlet_c = np.repeat(rng.normal(25, 1.2, len(machines)), GPUS_PER_NODE)
+        self._rise_c = rng.normal(42, 1.8, count) + 5 * (np.arange(count) % 2)
+
+        self._temp_c = np.zeros(count)
+        self._at = -math.inf
+        self._latest: Readings | None = None
+
+    def read(self, now: float, place: int) -> Readings:
+        """The fleet's readings, true to the latest change of the machine at `place`."""
+        at = now - now % RESOLUTION_S
+        if self._latest is None or at > self._at or self._revisions[place] != self._machines[place].revision:
+            self._copy_changes()
+            self._latest = self._measure(max(at, self._at))
+        return self._latest
+
+    def _copy_changes(self) -> None:
+        idle = Load()
+        for place, machine in enumerate(self._machines):
+            if self._revisions[place] == machine.revision:
+                continue
+            self._revisions[place] = machine.revision
+            tasks = map(machine.tasks.get, range(len(machine.devices)))
+            devices = slice(self.first_device[place], self.first_device[place + 1])
+            self._loads[devices] = [task.load if task else idle for task in tasks]
+            rows = slice(place * GPUS_PER_NODE, (place + 1) * GPUS_PER_NODE)
+            self._lost[rows] = [gpu.status == "lost" for gpu in machine.gpus]
+            self._badly_cooled[rows] = [gpu in machine.badly_cooled for gpu in range(GPUS_PER_NODE)]
+            self._port_up[rows] = [port.state == "active" for port in machine.ports]
+            self._booted_at[place] = machine.booted_at
+
+    def _measure(self, at: float) -> Readings:
+        rng = np.random.default_rng([self._seed, round(at / RESOLUTION_S)])
+        devices = self._activity(at, rng)
+        filled = np.clip((at - self._loads["since"]) / _LOADING_S, 0.02, 1)
+        mem_bytes = self._loads["memory"] * self._mem_bytes * filled
+        gpus = _Activity(*(self._by_gpu(level * self._share) for level in devices))
+        mig_util = np.where(self._board["hopper"][self._gpu_of], 100 * devices.util, np.nan)
+        readings = Readings(
+            self._hosts(at, gpus.util, self._by_gpu(mem_bytes), rng),
+            self._gpus(at, gpus, self._by_gpu(mem_bytes), rng),
+            _table(MIG, util_pct=mig_util, mem_used_bytes=mem_bytes + 72 * MIB * self._share),
+            self._ports(gpus.fabric, rng),
+        )
+        self._at = at
+        return readings
+
+    def _by_gpu(self, values: Array) -> Array:
+        return np.bincount(self._gpu_of, values, len(self._lost)).astype(float)
+
+    def _activity(self, at: float, rng: np.random.Generator) -> _Activity:
+        load = self._loads
+        clock = at + load["offset_s"]
+        working = (at - load["since"] >= _LOADING_S) & (clock % load["pause_every_s"] >= load["pause_s"])
+        # Each step ends in an exchange of gradients, when power dips and traffic peaks.
+        exchange = (0.5 + 0.5 * np.sin(2 * np.pi * clock / load["step_s"])) ** 2
+        waiting = load["unevenness"] * (0.6 * exchange + 0.4 * rng.random(len(load)))
+        traffic = working * (0.7 + 0.8 * exchange)
+        power = load["power"] * (1 - waiting - 0.1 * exchange * (load["nvlink"] > 0))
+        return _Activity(
+            working * load["util"] * (1 - waiting),
+            working * power,
+            traffic * load["nvlink"],
+            traffic * load["fabric"],
+        )
+
+    def _gpus(self, at: float, level: _Activity, mem_bytes: Array, rng: np.random.Generator) -> Array:
+        board, noise = self._board, rng.standard_normal((3, len(mem_bytes)))
+        awake = mem_bytes > 0
+        # An open context keeps the clocks up, which costs power by itself.
+        drawn = np.where(awake, 0.07 + 0.93 * level.power, 0) * (1 + 0.012 * noise[0])
+        power_w = (board["idle_w"] + drawn * (board["limit_w"] - board["idle_w"])) * self._leakage
+        capped = power_w > 0.97 * board["limit_w"]
+        power_w = np.minimum(power_w, board["limit_w"])
+
+        settles_c = self._inlet_c + self._rise_c * power_w / board["limit_w"]
+        settles_c = np.where(self._badly_cooled & awake, board["slowdown_c"] + 1.5, settles_c)
+        self._temp_c += (settles_c - self._temp_c) * -math.expm1((self._at - at) / _THERMAL_LAG_S)
+        temp_c = np.rint(self._temp_c)
+        slowed = temp_c >= board["slowdown_c"]
+
+        bins = np.rint(np.abs(noise[1]) * 4)  # Clocks move in steps of 15 MHz.
+        mhz = np.select([~awake, slowed], [board["idle_mhz"], board["max_mhz"] // 30 * 15], board["max_mhz"])
+        nvlink = level.nvlink * board["nvlinks"] * board["nvlink_bytes_per_s"]
+        table = _table(
+            GPU,
+            util_pct=100 * level.util,
+            mem_util_pct=55 * level.power * (1 + 0.05 * noise[2]),
+            mem_used_bytes=mem_bytes,
+            temp_c=temp_c,
+            mem_temp_c=temp_c + 5 + 3 * level.power,
+            temp_margin_c=np.where(board["hopper"], board["max_operating_c"] - temp_c, np.nan),
+            power_w=power_w * np.where(slowed, 0.8, 1),
+            sm_clock_mhz=mhz - 15 * bins * (capped | slowed),
+            mem_clock_mhz=board["mem_mhz"],
+            clock_reasons=np.select([~awake, slowed, capped], [_IDLE, _THERMAL_SLOWDOWN, _POWER_CAP], 0),
+            pcie_gen=board["pcie_gen"],
+            pcie_width=np.full(len(awake), 16),
+            nvlink_tx_bytes_per_s=nvlink * (1 + 0.01 * noise[1]),
+            nvlink_rx_bytes_per_s=nvlink * (1 + 0.01 * noise[2]),
+        )
+        table[self._lost] = np.nan
+        return table
+
+    def _ports(self, level: Array, rng: np.random.Generator) -> Array:
+        rate = np.minimum(level, 0.94) * self._port_up * self._board["port_gbps"] * 1e9 / 8
+        tx, rx = rate * rng.normal(1, 0.01, (2, len(rate)))
+        return _table(PORT, tx_bytes_per_s=tx, rx_bytes_per_s=rx)
+
+    def _hosts(self, at: float, util: Array, gpu_mem_bytes: Array, rng: np.random.Generator) -> Array:
+        busy = util.reshape(-1, GPUS_PER_NODE).mean(axis=1)
+        cpu_pct = 0.4 + 31 * busy * rng.uniform(0.9, 1.1, len(busy))
+        held = gpu_mem_bytes.reshape(-1, GPUS_PER_NODE).sum(axis=1)
+        return _table(
+            HOST,
+            cpu_pct=cpu_pct,
+            mem_used_bytes=0.018 * self._board["host_mem_mib"][::GPUS_PER_NODE] * MIB + 0.8 * held,
+            load1=cpu_pct / 100 * self._board["cpus"][::GPUS_PER_NODE],
+            uptime_s=at - self._booted_at,
+            gpu_age_s=np.zeros(len(busy)),
+        )
+
+
+def _table(table: ReadingTable[Any], **columns: Array) -> Array:
+    values = np.full((len(next(iter(columns.values()))), len(table)), np.nan)
+    for name, column in columns.items():
+        values[:, table.column[name]] = column
+    return values
