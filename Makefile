@@ -1,0 +1,56 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+LAB_PACKAGES := gcc git libc6-dev libnss-wrapper python3 sudo tmux \
+	openssh-client openssh-server \
+	mariadb-server-core munge slurm-client slurmctld slurmd slurmdbd slurmrestd \
+	slurm-wlm-basic-plugins slurm-wlm-jwt-plugin slurm-wlm-mysql-plugin
+
+.PHONY: help demo test lint lab lab-down test-gpu screenshots lab-packages
+
+help:
+	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "make %-12s %s\n", $$1, $$2}'
+
+demo: $(VENV)/installed ## open the console on a simulated cluster
+	$(BIN)/gpuctl demo $(ARGS)
+
+test: lab-packages $(VENV)/installed-dev ## install what the lab needs, and run the tests
+	@scripts/python36.sh $(VENV)
+	$(BIN)/pytest -m 'not gpu' $(ARGS)
+
+lint: $(VENV)/installed-dev ## check style, types and layering
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/mypy scripts
+	$(BIN)/lint-imports
+
+lab: lab-packages $(VENV)/installed-dev ## start the lab, for work by hand
+	@$(BIN)/python -m tests.lab up
+
+lab-down: $(VENV)/installed-dev ## stop it
+	@$(BIN)/python -m tests.lab down
+
+test-gpu: $(VENV)/installed-dev ## compare the probe with nvidia-smi on a real GPU, reading only
+	@if nvidia-smi -L 2>/dev/null | grep -q '^GPU '; then $(BIN)/pytest -m gpu $(ARGS); \
+	else echo "nvidia-smi lists no GPU on this machine, so nothing was compared."; fi
+
+screenshots: $(VENV)/installed-dev ## write screenshots/ from the demo
+	@scripts/apt-install.sh fonts-dejavu-core
+	$(BIN)/python scripts/screenshots.py
+
+lab-packages:
+	@scripts/apt-install.sh $(LAB_PACKAGES)
+
+$(BIN)/pip:
+	@scripts/venv.sh $(PYTHON) $(VENV)
+
+$(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) .
+	@touch $@
+
+$(VENV)/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[dev]'
+	@touch $@ $(VENV)/installed
