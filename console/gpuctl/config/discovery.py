@@ -18,8 +18,6 @@ _WAYS_TO_START = (
 
 def resolved(settings: Settings) -> Settings:
     """The settings with a scheduler chosen, and something to watch."""
-    if settings.local and (settings.nodes is not None or settings.no_ssh):
-        raise UsageError("--local watches only this machine", "Leave out --local, or --nodes and --no-ssh")
     if settings.scheduler == "auto":
         slurm = settings.login or settings.slurm_url or _slurm_is_configured()
         settings = replace(settings, scheduler="slurm" if slurm else "none")

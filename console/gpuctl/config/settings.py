@@ -1,12 +1,15 @@
 """Every setting, typed. A config key is the long option with underscores."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 from platformdirs.unix import Unix
 
 SchedulerName = Literal["auto", "slurm", "none"]
+
+SPANS = frozenset({"interval", "scheduler_interval", "timeout", "observe"})
+"""Seconds, which people may write as `90s` or `5m`."""
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -24,18 +27,21 @@ class Settings(Struct, frozen=True, kw_only=True):
     slurm_token_command: str | None = None
     no_ssh: bool = False
     local: bool = False
-    interval: float = 2.0
-    scheduler_interval: float = 15.0
-    timeout: float = 15.0
-    observe: float = 0.0
+    demo: bool = False
+    demo_nodes: Annotated[int, Meta(ge=1, le=4096)] = 128
+    seed: Annotated[int, Meta(ge=0)] = 0
+    interval: Annotated[float, Meta(ge=0.1, le=300)] = 2.0
+    scheduler_interval: Annotated[float, Meta(ge=0.5, le=3600)] = 15.0
+    timeout: Annotated[float, Meta(ge=0.1, le=3600)] = 15.0
+    observe: Annotated[float, Meta(ge=0, le=86400)] = 0.0
     sudo_dmesg: bool = False
     """Poll `sudo -n dmesg` where neither /dev/kmsg nor the journal can be read."""
     read_only: bool = False
     dry_run: bool = False
-    max_nodes: int = 8
+    max_nodes: Annotated[int, Meta(ge=1)] = 8
     ascii: bool = False
     state_dir: Path = field(default_factory=lambda: Unix("gpuctl").user_state_path)
-    automatic_reasons: tuple[str, ...] = (
+    automatic_reasons: tuple[Annotated[str, Meta(min_length=1)], ...] = (
         "NHC:",
         "Kill task failed",
         "Prolog error",

@@ -115,6 +115,12 @@ class Snapshot:
     cluster: str | None = None
     scheduler: str | None = None
 
+    @classmethod
+    def blank(cls) -> "Snapshot":
+        """Of no cluster, for tables that do not look at one."""
+        none, nobody = np.empty((0, 0)), np.empty(0, np.bool_)
+        return cls(0.0, Arrays(none, none, none, none, np.empty(0), nobody, nobody, nobody))
+
     @property
     def scheduler_source(self) -> Source | None:
         return next((source for source in self.sources if source.name == self.scheduler), None)

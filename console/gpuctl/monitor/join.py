@@ -96,6 +96,7 @@ def joined(
         scheduled,
         _ordered(jobs.union(*by_gpu.values())),
         {pci: _ordered(ids) for pci, ids in by_gpu.items() if ids},
+        job_starts={job: at for job in jobs if (at := index.jobs[job].started_at) is not None},
     )
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection
 
 from gpuctl.config.settings import Settings
 from gpuctl.findings.thresholds import Thresholds
+from gpuctl.model.errors import DialError
 from gpuctl.model.history import History
 from gpuctl.model.hostlist import fold
 from gpuctl.model.node import Node
@@ -24,6 +25,7 @@ from gpuctl.transport.host import Dialer
 
 SETTLE_S = 0.4  # From a beat until its samples have arrived.
 MIN_GAP_S = 0.2
+PREPARE_S = 3.0
 MAX_SHARE = 0.1  # News never makes publishing take more of a core than this.
 
 
@@ -38,6 +40,7 @@ class Monitor:
         self.history = History()
         self._settings = settings
         self._scheduler = scheduler
+        self._dialer = dialer
         self._wanted = wanted
         self._origin = time.monotonic()
         self._news = asyncio.Event()
@@ -69,6 +72,13 @@ class Monitor:
         if self._poller:
             self._poller.hurry()
 
+    async def prepare(self) -> None:
+        """Log in to the nodes' jump host while it can still prompt. Only the scheduler may know the nodes."""
+        if self._poller:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._poller.read(), PREPARE_S)
+        await self._open_jump(None)
+
     async def run(self) -> None:
         """Watch every node until cancelled."""
         self._dial(None)
@@ -84,10 +94,12 @@ class Monitor:
     async def once(self, dial: Collection[str] | None = None, *, samples: int = 2) -> Snapshot:
         """Read the scheduler now, and wait for fresh samples from the nodes to dial: all by default."""
         began = time.time()
-        if not self._running:
-            self._dial(dial)
         if self._poller:
             await self._poller.read()
+        if not self._running:
+            with contextlib.suppress(DialError):  # Each node then says so for itself.
+                await self._open_jump(dial)
+            self._dial(dial)
         waiting = [name for name in self._targets() if dial is None or name in dial]
         beating = None if self._running else asyncio.create_task(self._beat())
         try:
@@ -107,6 +119,11 @@ class Monitor:
     async def close(self) -> None:
         if self._probes:
             await self._probes.close()
+
+    async def _open_jump(self, dial: Collection[str] | None) -> None:
+        names = [name for name in self._scope.names if dial is None or name in dial]
+        if self._dialer and names:
+            await self._dialer.open(list(dict.fromkeys((names[0], names[len(names) // 2], names[-1]))))
 
     def _heard(self, entry: Entry, since: float, samples: int) -> bool:
         report = entry.report
@@ -155,7 +172,7 @@ class Monitor:
             name: scheduled[name].address if name in scheduled else None
             for name in self._scope.names
             if (self._dialled is None or name in self._dialled)
-            and not (name in scheduled and scheduled[name].state == "powered_down")
+            and not (name in scheduled and "powered_down" in scheduled[name].flags)
         }
 
     def _publish(self, *, record: bool = False) -> Snapshot:

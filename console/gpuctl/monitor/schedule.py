@@ -8,6 +8,7 @@ from collections.abc import Callable
 from gpuctl.model.errors import GpuctlError
 from gpuctl.model.scheduling import Schedule
 from gpuctl.model.snapshot import Source
+from gpuctl.model.text import counted
 from gpuctl.sources.scheduler import Scheduler
 
 MAX_BACKOFF_S = 60.0
@@ -31,6 +32,10 @@ class SchedulePoller:
             return Source(name, "failed" if error else "stale", error)
         if not error and now - self._read_at > self._interval + OVERDUE_S:
             error = f"{name} is slow to answer"
+        if not error and self.schedule and self.schedule.skipped:
+            return Source(
+                name, "ok", f"{counted(self.schedule.skipped, 'record')} could not be read", self._read_at
+            )
         return Source(name, "stale" if error else "ok", error, self._read_at)
 
     def hurry(self) -> None:

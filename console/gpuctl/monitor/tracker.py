@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from gpuctl.findings.rules import judge_fleet, judge_node
+from gpuctl.findings.crowds import fold_alike
+from gpuctl.findings.rules import judge_fleet, judge_node, judge_peers
 from gpuctl.findings.thresholds import Thresholds
 from gpuctl.model.finding import SEVERITY_ORDER, Finding
 from gpuctl.model.history import History
@@ -19,19 +20,31 @@ class Tracker:
     def __init__(self, thresholds: Thresholds) -> None:
         self._thresholds = thresholds
         self._verdicts: dict[str, tuple[Node, float, list[Finding]]] = {}
-        self._since: dict[str, float] = {}
+        self._judged: list[Finding] = []
+        self._open: dict[str, Finding] = {}
 
     def findings(self, snapshot: Snapshot, history: History) -> tuple[Finding, ...]:
-        now = snapshot.taken_at
+        now, before = snapshot.taken_at, self._verdicts
         self._verdicts = {name: self._verdict(node, now) for name, node in snapshot.nodes.items()}
-        found = [finding for _, _, findings in self._verdicts.values() for finding in findings]
-        found += judge_fleet(snapshot, history, self._thresholds)
-        self._since = {finding.id: self._since.get(finding.id, now) for finding in found}
-        dated = (
-            replace(finding, since=self._since[finding.id]) if finding.since is None else finding
-            for finding in found
+        if len(before) != len(self._verdicts) or any(
+            verdict is not before.get(name) for name, verdict in self._verdicts.items()
+        ):
+            alone = [finding for _, _, findings in self._verdicts.values() for finding in findings]
+            self._judged = [*fold_alike(alone, self._thresholds), *judge_peers(snapshot, self._thresholds)]
+        found = [*self._judged, *judge_fleet(snapshot, history, self._thresholds)]
+        self._open = {finding.id: self._continued(finding, snapshot) for finding in found}
+        return _worst_first(self._open.values(), snapshot)
+
+    def _continued(self, finding: Finding, snapshot: Snapshot) -> Finding:
+        """A finding keeps its start, and the jobs that failed while it had them: it may have killed them."""
+        before = self._open.get(finding.id)
+        since = finding.since or (before.since if before else snapshot.taken_at)
+        ended = (
+            job
+            for job in (before.jobs if before else ())
+            if job not in finding.jobs and job in snapshot.jobs and snapshot.jobs[job].state == "failed"
         )
-        return _worst_first(dated, snapshot)
+        return replace(finding, since=since, jobs=(*finding.jobs, *ended))
 
     def _verdict(self, node: Node, now: float) -> tuple[Node, float, list[Finding]]:
         last = self._verdicts.get(node.name)

@@ -1,0 +1,73 @@
+"""How every action goes on the command line: preview, question, execution, result."""
+
+import asyncio
+import sys
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from gpuctl.actions.executor import Executor
+from gpuctl.actions.outcome import Outcome, refused
+from gpuctl.actions.plan import Action, Check, Plan
+from gpuctl.cli.options import ActionOptions
+from gpuctl.cli.output import Output
+from gpuctl.cli.startup import opened
+from gpuctl.config.nodes import read_host_list
+from gpuctl.config.settings import Settings
+from gpuctl.model.errors import UsageError
+from gpuctl.model.hostlist import fold
+from gpuctl.views.documents import outcome_document
+from gpuctl.views.preview import conclusion, preview, progress
+
+
+async def act(action: Action, options: ActionOptions) -> int:
+    settings = _narrowed(options.settings(), action.targets)
+    output = Output(ascii_only=settings.ascii)
+    async with opened(settings, output) as cluster:
+        executor = Executor(cluster)
+        with output.waiting("Checking"):
+            plan = await executor.prepare(action, options.forced)
+        if settings.dry_run and options.output != "json":
+            output.lines(preview(plan))
+        elif plan.changes_something:
+            output.messages(preview(plan))
+        asks = plan.changes_something and not (plan.refusals or settings.dry_run or options.yes)
+        if asks and (doubt := await _doubt(plan)):
+            outcome = refused(plan, Check("confirm", False, doubt))
+        else:
+            outcome = await executor.execute(plan, lambda record: output.messages(progress(record)))
+    _report(outcome, options, output)
+    return outcome.exit_status
+
+
+def _narrowed(settings: Settings, targets: Sequence[str]) -> Settings:
+    """Only the targets are watched, and none of them may lie outside `--nodes`."""
+    if settings.nodes is not None and (outside := set(targets) - set(read_host_list(settings.nodes))):
+        raise UsageError(f"{fold(outside)} is not among the nodes {settings.nodes}", "Widen --nodes")
+    return settings if settings.local else replace(settings, nodes=",".join(targets))
+
+
+async def _doubt(plan: Plan) -> str | None:
+    """Why the plan is not confirmed, if it is not."""
+    if not sys.stdin.isatty():
+        return "there is no terminal to ask at; give --yes"
+    print(f"\n{plan.title} on {plan.cluster}? [y/N] ", end="", file=sys.stderr, flush=True)
+    return None if (await _typed_line()).lower() in ("y", "yes") else "the answer was not yes"
+
+
+async def _typed_line() -> str:
+    """Without blocking: the probes' heartbeats go on while the engineer thinks."""
+    loop, typed = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(sys.stdin, typed.set)
+    try:
+        await typed.wait()
+    finally:
+        loop.remove_reader(sys.stdin)
+    return sys.stdin.buffer.readline().decode(errors="replace").strip()
+
+
+def _report(outcome: Outcome, options: ActionOptions, output: Output) -> None:
+    as_data = options.output != "json" and outcome.result not in ("refused", "dry_run")
+    (output.lines if as_data else output.messages)(conclusion(outcome))
+    if options.output == "json":
+        output.json(outcome_document(outcome))

@@ -1,0 +1,60 @@
+"""`gpuctl actions`."""
+
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+from gpuctl.cli.options import Format, Options
+from gpuctl.cli.output import Output
+from gpuctl.model.errors import UsageError
+from gpuctl.model.snapshot import Snapshot
+from gpuctl.store.journal import Journal
+from gpuctl.views.documents import entry_document
+from gpuctl.views.journal import actions_listing, story
+from gpuctl.views.printed import table_lines
+
+actions = App(name="actions", help="Read the journal of actions.")
+
+ActionId = Annotated[str, Parameter(name="ID", help="As in `gpuctl actions list` and in the drain reason.")]
+
+
+@actions.default
+@actions.command(name="list")
+def list_(*, form: Format = "table", options: Options | None = None) -> int:
+    """List the actions, the newest first.
+
+    Example: gpuctl actions list -o json
+    """
+    journal, output = _open(options)
+    entries, problems = journal.entries()
+    for problem in problems:
+        output.say(str(problem))
+    if form == "json":
+        output.json([entry_document(entry, whole=False) for entry in entries])
+    elif entries:
+        output.lines(table_lines(actions_listing(entries), Snapshot.blank(), entries, output.width))
+    else:
+        output.say(f"no action is in {journal.folder}")
+    return 1 if problems and not entries else 0
+
+
+@actions.command
+def show(action_id: ActionId, /, *, form: Format = "table", options: Options | None = None) -> int:
+    """Show one action: who, when, each command with its output, and the result.
+
+    Example: gpuctl actions show k3x9qa
+    """
+    journal, output = _open(options)
+    entry = journal.entry(action_id)
+    if form == "json":
+        output.json(entry_document(entry, whole=True))
+    else:
+        output.lines(story(entry))
+    return 0
+
+
+def _open(options: Options | None) -> tuple[Journal, Output]:
+    settings = (options or Options()).settings()
+    if settings.demo:
+        raise UsageError("the demo's journal lasts only as long as the demo", "Press 8 in `gpuctl demo`")
+    return Journal(settings.state_dir), Output(ascii_only=settings.ascii)

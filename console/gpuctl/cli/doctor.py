@@ -1,0 +1,90 @@
+"""`gpuctl doctor`."""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+
+from rich.text import Text
+
+from gpuctl.cli.options import Format, Options
+from gpuctl.cli.output import Output
+from gpuctl.cli.startup import note_unknown_nodes, opened
+from gpuctl.config.file import user_file
+from gpuctl.config.settings import Settings
+from gpuctl.model.errors import DialError
+from gpuctl.model.hostlist import fold
+from gpuctl.model.text import one_line
+from gpuctl.monitor.links import LinkTest, try_links
+from gpuctl.views import look
+
+_ORDER = ("jump", "scheduler", "ssh", "python", "nvml", "kernel log", "sudo")
+_MARKS = {
+    "ok": ("✔", look.GOOD),
+    "limited": ("▲", look.WARNING),
+    "failed": ("✖", look.CRITICAL),
+    "skipped": ("–", look.FAINT),
+}
+_SSH_KEYS = ("ssh_config", "jump", "user")
+_KEYS = {
+    "ssh": (*_SSH_KEYS, "nodes"),
+    "python": ("local",),
+    "kernel log": ("sudo_dmesg",),
+    "scheduler": ("scheduler", "login", "slurm_url", "slurm_user", "slurm_token_file", "slurm_token_command"),
+}
+
+
+async def doctor(*, form: Format = "table", options: Options | None = None) -> int:
+    """Test each link to the cluster, say how to mend it, and print a config for what worked.
+
+    Example: gpuctl doctor -J bastion --login login1
+    """
+    settings = (options or Options()).settings()
+    output = Output(ascii_only=settings.ascii)
+    try:
+        async with opened(settings, output) as cluster:
+            with output.waiting("Testing"):
+                tests = await try_links(cluster)
+            note_unknown_nodes(cluster, output)
+    except DialError as error:
+        tests = [LinkTest("jump", "failed", str(error))]
+    config = None if settings.demo else _config(settings, tests)
+    if form == "json":
+        output.json({"links": [test._asdict() for test in tests], "config": config})
+    else:
+        output.lines(_lines(tests))
+        if config:
+            output.lines([Text(), Text(f"# What worked, for {user_file()}", look.FAINT)])
+            print(config, end="")
+    return 1 if any(test.state == "failed" for test in tests) else 0
+
+
+def _lines(tests: list[LinkTest]) -> list[Text]:
+    alike: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+    for test in sorted(tests, key=lambda test: _ORDER.index(test.link)):
+        alike[test.link, test.state, test.detail] += [test.node] if test.node else []
+    return [
+        Text.assemble(
+            _MARKS[state], f" {link:<11}", one_line(f"{fold(nodes)}: {detail}" if nodes else detail)
+        )
+        for (link, state, detail), nodes in alike.items()
+    ]
+
+
+def _config(settings: Settings, tests: list[LinkTest]) -> str | None:
+    worked = {test.link for test in tests if test.state == "ok"}
+    keys = [key for link, keys in _KEYS.items() if link in worked for key in keys]
+    if "scheduler" in worked:
+        keys += ["no_ssh", *(_SSH_KEYS if settings.login else ())]
+    if not keys:
+        return None
+    name, default = _toml(settings.cluster or "default"), Settings()
+    changed = [
+        key for key in dict.fromkeys([*keys, "read_only"]) if getattr(settings, key) != getattr(default, key)
+    ]
+    lines = [f"cluster = {name}", "", f"[clusters.{name}]"]
+    return "\n".join([*lines, *(f"{key} = {_toml(getattr(settings, key))}" for key in changed), ""])
+
+
+def _toml(value: str | bool | Path) -> str:
+    """JSON's strings and booleans are TOML's too."""
+    return json.dumps(str(value.absolute()) if isinstance(value, Path) else value, ensure_ascii=False)

@@ -1,0 +1,116 @@
+"""`gpuctl get`."""
+
+import sys
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, NamedTuple
+
+from cyclopts import Parameter
+
+from gpuctl.cli.options import Options
+from gpuctl.cli.output import Output
+from gpuctl.cli.startup import any_answer, note_gaps, read_once
+from gpuctl.model.errors import SourceError
+from gpuctl.model.hostlist import fold
+from gpuctl.model.snapshot import Snapshot
+from gpuctl.views import documents
+from gpuctl.views.filter import Filter
+from gpuctl.views.listing import Listing
+from gpuctl.views.printed import csv_text, table_lines
+from gpuctl.views.tables.findings import FINDINGS
+from gpuctl.views.tables.gpus import GPUS
+from gpuctl.views.tables.jobs import JOBS
+from gpuctl.views.tables.mig import MIG_INSTANCES
+from gpuctl.views.tables.nodes import NODES
+from gpuctl.views.tables.ports import PORTS
+
+
+def _scheduler_answered(snapshot: Snapshot) -> bool:
+    source = snapshot.scheduler_source
+    return source is not None and source.read_at is not None
+
+
+def _a_node_answered(snapshot: Snapshot) -> bool:
+    return any(node.reach == "ok" for node in snapshot.nodes.values())
+
+
+def _gpus_were_seen(snapshot: Snapshot) -> bool:
+    return any(node.report.gpus or node.report.nvml.status == "ok" for node in snapshot.nodes.values())
+
+
+def _nvml_answered(snapshot: Snapshot) -> bool:
+    return any(node.report.nvml.status == "ok" for node in snapshot.nodes.values())
+
+
+class _Table(NamedTuple):
+    listing: Listing[Any]
+    document: Callable[[Snapshot, Any], documents.Document]
+    answered: Callable[[Snapshot], bool]
+
+
+_TABLES = {
+    "nodes": _Table(NODES, documents.node_document, any_answer),
+    "gpus": _Table(GPUS, lambda s, row: documents.gpu_document(s, s.gpu(*row)), _gpus_were_seen),
+    "mig": _Table(MIG_INSTANCES, documents.mig_document, _nvml_answered),
+    "ports": _Table(PORTS, lambda s, row: documents.port_document(s, s.port(*row)), _a_node_answered),
+    "jobs": _Table(JOBS, documents.job_document, _scheduler_answered),
+    "findings": _Table(FINDINGS, documents.finding_document, any_answer),
+}
+
+
+async def get(
+    what: Literal["nodes", "gpus", "mig", "ports", "jobs", "findings"],
+    /,
+    *,
+    form: Annotated[Literal["table", "json", "csv", "name"], Parameter(name=("--output", "-o"))] = "table",
+    expression: Annotated[str, Parameter(name="--filter", metavar="EXPR", show_default=False)] = "",
+    options: Options | None = None,
+) -> int:
+    """Print one table.
+
+    Example: gpuctl get gpus --filter 'temp>80 user=ada' -o csv
+
+    Parameters
+    ----------
+    what
+        The table.
+    form
+        How to print it. name gives a folded host list, or job ids.
+    expression
+        Keep the rows that match every term.
+    """
+    listing, document, answered = _TABLES[what]
+    wanted = Filter(listing, expression)
+    settings = (options or Options()).settings()
+    output = Output(ascii_only=settings.ascii)
+    snapshot = await read_once(settings, output, () if what == "jobs" else None)
+    note_gaps(snapshot, output)
+    rows = wanted.rows(snapshot)
+    if not answered(snapshot) and not rows:
+        _explain_silence(what, snapshot, no_ssh=settings.no_ssh)
+        return 1
+    if form == "json":
+        output.json([document(snapshot, row) for row in rows])
+    elif form == "csv":
+        sys.stdout.write(csv_text(listing, snapshot, rows))
+    elif not rows:
+        output.say(f"no {what} match the filter" if expression else f"no {what}")
+    elif form == "table":
+        output.lines(table_lines(listing, snapshot, rows, output.width))
+    elif what == "jobs":
+        print(*map(listing.key, rows), sep="\n")
+    else:
+        print(fold(name for row in rows for name in listing.nodes(row)))
+    return 0 if answered(snapshot) else 1
+
+
+def _explain_silence(what: str, snapshot: Snapshot, *, no_ssh: bool) -> None:
+    """Where no source failed, because the table's own was never asked."""
+    if what == "jobs" and snapshot.scheduler is None:
+        raise SourceError(
+            "jobs come from a scheduler, and there is none", "Give --login HOST or --slurm-url URL"
+        )
+    if what != "jobs" and _scheduler_answered(snapshot):
+        if no_ssh:
+            raise SourceError(f"{what} are read from the nodes", "Leave out --no-ssh")
+        if all(node.report.link == "idle" for node in snapshot.nodes.values()):
+            raise SourceError("no node was dialled, as none is powered up", "See `gpuctl get nodes`")

@@ -1,0 +1,88 @@
+"""The options that commands share. One that is not given leaves the config's value alone."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Group, Parameter
+
+from gpuctl.config.file import load_settings
+from gpuctl.config.nodes import read_host_list
+from gpuctl.config.settings import SchedulerName, Settings
+
+_CLUSTER = Group.create_ordered("Which cluster")
+_WATCHING = Group.create_ordered("Watching")
+_SAFETY = Group.create_ordered("Safety")
+
+
+def _option(group: Group, metavar: str | None, text: str, *alias: str) -> Parameter:
+    return Parameter(group=group, metavar=metavar, help=text, alias=alias)
+
+
+Format = Annotated[Literal["table", "json"], Parameter(name=("--output", "-o"), help="How to print it.")]
+Targets = Annotated[list[str], Parameter(name="NODES", help="gpu[001-064], @group or ^FILE.")]
+
+
+def target_nodes(words: list[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for word in words for name in read_host_list(word)))
+
+
+@Parameter(name="*")
+@dataclass(kw_only=True)
+class Options:
+    cluster: Annotated[str | None, _option(_CLUSTER, "NAME", "A cluster of the config file.", "-c")] = None
+    config: Annotated[Path | None, _option(_CLUSTER, "FILE", "Read this config file alone.")] = None
+    nodes: Annotated[str | None, _option(_CLUSTER, "HOSTLIST", "gpu[001-064], @group or ^FILE.", "-w")] = None
+    ssh_config: Annotated[str | None, _option(_CLUSTER, "FILE", "As ssh -F.", "-F")] = None
+    jump: Annotated[str | None, _option(_CLUSTER, "HOST", "As ssh -J.", "-J")] = None
+    user: Annotated[str | None, _option(_CLUSTER, "NAME", "As ssh -l.", "-l")] = None
+    scheduler: Annotated[
+        SchedulerName | None, _option(_CLUSTER, "NAME", "auto goes by what is configured here.")
+    ] = None
+    login: Annotated[str | None, _option(_CLUSTER, "HOST", "Run Slurm's commands there.")] = None
+    slurm_url: Annotated[
+        str | None, _option(_CLUSTER, "URL", "Use slurmrestd, with the token in SLURM_JWT.")
+    ] = None
+    slurm_token_file: Annotated[str | None, _option(_CLUSTER, "FILE", "Read the token from a file.")] = None
+    slurm_token_command: Annotated[
+        str | None, _option(_CLUSTER, "COMMAND", "Get the token from a command.")
+    ] = None
+    slurm_user: Annotated[str | None, _option(_CLUSTER, "NAME", "Whom the token stands for.")] = None
+    no_ssh: Annotated[bool, _option(_CLUSTER, None, "Never dial nodes.")] = False
+    local: Annotated[bool, _option(_CLUSTER, None, "Watch this machine, without SSH.")] = False
+    demo: Annotated[bool, _option(_CLUSTER, None, "Use a simulated cluster.")] = False
+    demo_nodes: Annotated[str | None, _option(_CLUSTER, "N", "Its size (128).")] = None
+    seed: Annotated[str | None, _option(_CLUSTER, "N", "Its random seed.")] = None
+    interval: Annotated[str | None, _option(_WATCHING, "SPAN", "Between samples (2s).")] = None
+    scheduler_interval: Annotated[
+        str | None, _option(_WATCHING, "SPAN", "Between scheduler reads (15s).")
+    ] = None
+    timeout: Annotated[
+        str | None, _option(_WATCHING, "SPAN", "The wait for a silent node or scheduler (15s).")
+    ] = None
+    observe: Annotated[str | None, _option(_WATCHING, "SPAN", "Watch this long before answering.")] = None
+    sudo_dmesg: Annotated[bool, _option(_WATCHING, None, "Read a closed kernel log by sudo -n dmesg.")] = (
+        False
+    )
+    ascii: Annotated[bool, _option(_WATCHING, None, "Draw with ASCII only.")] = False
+    read_only: Annotated[bool, _option(_SAFETY, None, "Refuse every action.")] = False
+    dry_run: Annotated[bool, _option(_SAFETY, None, "Show an action's plan, and change nothing.")] = False
+    max_nodes: Annotated[str | None, _option(_SAFETY, "N", "Refuse an action on more nodes (8).")] = None
+    state_dir: Annotated[str | None, _option(_SAFETY, "FOLDER", "Where the journal is kept.")] = None
+
+    def settings(self) -> Settings:
+        given = {field.name: getattr(self, field.name) for field in fields(Options) if field.name != "config"}
+        flags = {key: value for key, value in given.items() if value not in (None, False)}
+        return load_settings(flags, self.config)
+
+
+@Parameter(name="*")
+@dataclass(kw_only=True)
+class ActionOptions(Options):
+    yes: Annotated[bool, _option(_SAFETY, None, "Skip the question, and no check.", "-y")] = False
+    force: Annotated[tuple[str, ...], _option(_SAFETY, "CHECK,...", "Pass the named checks.")] = ()
+    output: Format = "table"
+
+    @property
+    def forced(self) -> list[str]:
+        return [name.strip() for names in self.force for name in names.split(",")]

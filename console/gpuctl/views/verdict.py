@@ -1,0 +1,59 @@
+"""A whole cluster's health in one word, as monitoring systems want it."""
+
+from typing import Literal, NamedTuple
+
+from gpuctl.model.finding import Finding
+from gpuctl.model.hostlist import fold
+from gpuctl.model.node import Node
+from gpuctl.model.snapshot import Snapshot
+from gpuctl.model.text import counted
+
+Status = Literal["ok", "warning", "critical", "unknown"]
+
+
+class Verdict(NamedTuple):
+    status: Status
+    summary: str
+    findings: list[Finding]
+    """Those that count."""
+    gaps: list[str]
+    """What could not be seen."""
+
+
+def judge(snapshot: Snapshot) -> Verdict:
+    """Nodes that are already drained do not count: somebody knows."""
+    drained = {name for name, node in snapshot.nodes.items() if _has(node, "drain")}
+    open_ = [one for one in snapshot.findings if not (one.nodes and drained.issuperset(one.nodes))]
+    counts = {
+        severity: sum(one.severity == severity and not one.blind for one in open_)
+        for severity in ("critical", "warning")
+    }
+    gaps = [f"{source.name}: {source.error}" for source in snapshot.sources if source.error]
+    expected = [
+        node
+        for node in snapshot.nodes.values()
+        if node.name not in drained and not _has(node, "powered_down")
+    ]
+    if unseen := [node.name for node in expected if not _in_sight(node)]:
+        gaps.append(f"cannot see all of {fold(unseen)}")
+    if not snapshot.nodes:
+        gaps.append("no node was found")
+
+    status: Status = "unknown" if gaps or any(one.blind for one in open_) else "ok"
+    status = "critical" if counts["critical"] else "warning" if counts["warning"] else status
+    parts = [f"{count} {severity}" for severity, count in counts.items() if count] or ["no fault seen"]
+    parts.append(f"{len(expected) - len(unseen):,} of {counted(len(expected), 'node')} checked")
+    if drained:
+        parts.append(f"{len(drained):,} drained and not counted")
+    return Verdict(status, f"{status.upper()}: {', '.join(parts)}", open_, gaps)
+
+
+def _has(node: Node, flag: str) -> bool:
+    return node.scheduled is not None and flag in node.scheduled.flags
+
+
+def _in_sight(node: Node) -> bool:
+    report = node.report
+    has_gpus = node.scheduled is None or bool(node.scheduled.gres)
+    sees_gpus = report.nvml.status == "ok" and not report.host.partial
+    return node.reach == "ok" and report.kernel.source is not None and (sees_gpus or not has_gpus)
