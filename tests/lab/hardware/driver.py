@@ -51,12 +51,12 @@ def write_driver_files(root: Path, state: State) -> None:
         version = OPEN_VERSION if state.branch >= FIRST_OPEN_BRANCH else VERSION
         _update(root / "proc/driver/nvidia/version", version.format(state.driver))
         _update(root / "sys/module/nvidia/version", f"{state.driver}\n")
-        users = sum(len(gpu.processes) for gpu in state.gpus)
-        _update(root / "sys/module/nvidia/refcnt", f"{1 + users}\n")
+        cuda_clients = sum(process.kind != "graphics" for gpu in state.gpus for process in gpu.processes)
+        _update(root / "sys/module/nvidia_uvm/refcnt", f"{cuda_clients}\n")
         _update(root / "dev/nvidiactl", "")
     else:
         _remove(root / "proc/driver/nvidia")
-        _remove(root / "sys/module/nvidia")
+        _remove(root / "sys/module")
 
 
 def _write_gpu(root: Path, state: State, gpu: Gpu) -> None:
