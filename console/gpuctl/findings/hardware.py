@@ -6,6 +6,7 @@ from gpuctl.findings.kernel_log import kernel_signs
 from gpuctl.findings.memory import memory_signs
 from gpuctl.findings.presence import presence_signs
 from gpuctl.findings.recovery import recovery_signs
+from gpuctl.findings.scheduler import switched_off
 from gpuctl.findings.thresholds import Thresholds
 from gpuctl.findings.verdict import verdict
 from gpuctl.model.finding import Finding
@@ -15,7 +16,7 @@ LIVE_SIGNS = (presence_signs, driver_signs, fabric_signs, memory_signs, recovery
 
 
 def hardware_findings(node: Node, now: float, thresholds: Thresholds) -> list[Finding]:
-    if node.state == "powered_down" and node.reach != "ok":
+    if node.reach != "ok" and switched_off(node):
         return []  # The machine that last reported is gone.
     signs = [*kernel_signs(node, now, thresholds), *(sign for rule in LIVE_SIGNS for sign in rule(node))]
     return [verdict(node, incident) for incident in incidents(signs, thresholds.fallout_s)] if signs else []

@@ -17,7 +17,7 @@ def incidents(signs: list[Sign], fallout_s: float) -> Iterator[Incident]:
     """Every sign is in exactly one incident."""
     for spread in get_args(Spread):
         if causes := [sign for sign in signs if sign.spread == spread]:
-            effects = _effects(causes, signs, fallout_s)
+            effects = _effects(spread, causes, signs, fallout_s)
             signs = _without(signs, causes + effects)
             yield Incident(spread, causes, effects)
 
@@ -33,14 +33,15 @@ def incidents(signs: list[Sign], fallout_s: float) -> Iterator[Incident]:
         yield Incident(rule, [sign for sign in signs if sign.rule == rule], [])
 
 
-def _effects(causes: list[Sign], signs: list[Sign], fallout_s: float) -> list[Sign]:
+def _effects(spread: Spread, causes: list[Sign], signs: list[Sign], fallout_s: float) -> list[Sign]:
     others = _without(signs, causes)
     struck = {sign.pci for sign in causes if sign.pci}
     # A neighbour with a fault of its own keeps its own incident.
     faulty = {sign.pci for sign in others if sign.pci and not sign.fallout and sign.severity != "info"}
 
     def follows(sign: Sign) -> bool:
-        if sign.pci in struck and sign.rule != "xid-app":
+        # One repair settles everything on a struck GPU, except that mending the fabric mends no GPU.
+        if sign.pci in struck and sign.rule != "xid-app" and spread != "fabric":
             return True
         return sign.fallout and sign.pci not in faulty - struck and _coincides(sign, causes, fallout_s)
 

@@ -56,7 +56,9 @@ BARRIERS: dict[DialFailure, Barrier] = {
 
 
 def is_dead(node: Node) -> bool:
-    return node.reach == "unreachable" and node.report.failure in ("network", None)
+    return (
+        node.reach == "unreachable" and node.report.failure in ("network", None) and not expected_away(node)
+    )
 
 
 def reach_findings(snapshot: Snapshot, thresholds: Thresholds) -> Iterator[Finding]:

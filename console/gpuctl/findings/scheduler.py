@@ -10,17 +10,23 @@ from gpuctl.model.scheduling import OUT_OF_SERVICE, NodeFlag, ScheduledNode
 from gpuctl.model.snapshot import Snapshot
 from gpuctl.model.text import one_line
 
-_AWAY: frozenset[NodeFlag] = frozenset({"rebooting", "powering_up", "powering_down"})
+_IN_TRANSIT: frozenset[NodeFlag] = frozenset({"rebooting", "powering_up", "powering_down"})
 _TROUBLE: frozenset[NodeFlag] = frozenset({"invalid", "not_responding"})
+
+
+def switched_off(node: Node) -> bool:
+    return node.state == "powered_down" or bool(node.scheduled and "powered_down" in node.scheduled.flags)
 
 
 def expected_away(node: Node) -> bool:
     """The scheduler itself has switched it off or is restarting it."""
-    return node.state == "powered_down" or bool(node.scheduled and node.scheduled.flags & _AWAY)
+    return switched_off(node) or bool(node.scheduled and node.scheduled.flags & _IN_TRANSIT)
 
 
 def is_held(scheduled: ScheduledNode) -> bool:
-    return scheduled.state in OUT_OF_SERVICE or not _TROUBLE.isdisjoint(scheduled.flags)
+    """Out of service or about to be, and not just for a restart."""
+    held = scheduled.state in OUT_OF_SERVICE or not _TROUBLE.isdisjoint(scheduled.flags)
+    return held and scheduled.state != "powered_down" and _IN_TRANSIT.isdisjoint(scheduled.flags)
 
 
 def standing(node: Node) -> tuple[str, ...]:

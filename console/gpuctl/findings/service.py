@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gpuctl.findings.hardware import hardware_findings
 from gpuctl.findings.reach import is_dead
-from gpuctl.findings.scheduler import expected_away, held_finding, is_held
+from gpuctl.findings.scheduler import held_finding, is_held
 from gpuctl.findings.thresholds import Thresholds
 from gpuctl.model.finding import Finding
 from gpuctl.model.snapshot import Snapshot
@@ -13,7 +13,7 @@ from gpuctl.model.snapshot import Snapshot
 def service_findings(snapshot: Snapshot, thresholds: Thresholds) -> Iterator[Finding]:
     """A dead node or a critical fault already has a finding, which quotes the scheduler."""
     for node in snapshot.nodes.values():
-        if not (node.scheduled and is_held(node.scheduled)) or expected_away(node) or is_dead(node):
+        if not (node.scheduled and is_held(node.scheduled)) or is_dead(node):
             continue
         faults = hardware_findings(node, snapshot.taken_at, thresholds)
         if not any(fault.severity == "critical" for fault in faults):

@@ -25,12 +25,7 @@ def verdict(node: Node, incident: Incident) -> Finding:
     signs = incident.causes + incident.effects
     headline = _headline(incident)
     cure = _cure([headline, *signs], incident)
-    culprits = [sign for sign in signs if sign.title == headline.title and sign.pci] or incident.causes
-    if incident.key in ("lost", "xid-app"):
-        culprits = incident.causes
-    title = headline.title
-    if headline.xid is None and (code := next((sign.xid for sign in incident.causes if sign.xid), None)):
-        title += f" (Xid {code})" if headline.rule == "nvml-hung" else ""
+    gpus = tuple(_gpu_ref(node, pci) for pci in _culprits(incident, headline))
     # A switch port that went down with a GPU hurts only that GPU's jobs.
     hurting = incident.causes + [sign for sign in incident.effects if sign.rule != "sxid"]
     finding = Finding(
@@ -38,11 +33,11 @@ def verdict(node: Node, incident: Incident) -> Finding:
         since=min((sign.at for sign in incident.causes if sign.at is not None), default=None),
         rule=headline.rule,
         severity=min((sign.severity for sign in signs), key=SEVERITY_ORDER.__getitem__),
-        title=titled(title),
+        title=titled(_title(incident, headline, len(gpus))),
         remedy=cure.remedy,
         next_step=_next_step(node, headline.rule, cure, signs),
         nodes=(node.name,),
-        gpus=tuple(_gpu_ref(node, pci) for pci in _addresses(culprits)),
+        gpus=gpus,
         jobs=tuple(dict.fromkeys(job for sign in hurting for job in sign.jobs)),
         xids=tuple(sorted({sign.xid for sign in signs if sign.xid is not None})),
         evidence=shortened(_evidence([headline, *signs])) + standing(node),
@@ -51,11 +46,10 @@ def verdict(node: Node, incident: Incident) -> Finding:
 
 
 def _headline(incident: Incident) -> Sign:
-    """The worst cause. Of equals the first, and the kernel's word comes first."""
+    """The worst cause; of equals the first, which is the kernel's word. A recovery action is no cause."""
     candidates = incident.causes
     if all(sign.secondary for sign in candidates) and incident.key != "lost":
         candidates = candidates + [sign for sign in incident.effects if sign.rule != "xid-app"]
-    # A neighbour's errors are fallout, but a recovery action only ever follows another error.
     return min(
         candidates,
         key=lambda sign: (
@@ -66,6 +60,20 @@ def _headline(incident: Incident) -> Sign:
             -REMEDY_ORDER[sign.remedy],
         ),
     )
+
+
+def _title(incident: Incident, headline: Sign, gpus: int) -> str:
+    code = next((f" (Xid {sign.xid})" for sign in incident.causes if sign.xid), "")
+    if incident.key == "lost" and gpus > 1:
+        return f"{gpus} GPUs are lost{code}"
+    return headline.title + code if headline.rule == "nvml-hung" else headline.title
+
+
+def _culprits(incident: Incident, headline: Sign) -> list[str]:
+    """The GPUs at fault, without the neighbours that only felt it."""
+    if headline in incident.causes:
+        return _addresses(incident.causes)
+    return _addresses(sign for sign in incident.effects if sign.title == headline.title)
 
 
 def _cure(signs: list[Sign], incident: Incident) -> Sign:

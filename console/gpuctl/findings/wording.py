@@ -55,7 +55,8 @@ def span(seconds: float) -> str:
 
 def dated(finding: Finding, node: Node) -> Finding:
     """A known fault outlasts the link to its node, but must not pass for a fresh reading."""
-    if node.reach == "ok":
+    awaits_first_sample = node.reach == "unprobed" and node.report.link == "up"
+    if node.reach == "ok" or awaits_first_sample:
         return finding
     note = "This is the node's last known state: it sends no readings now."
     return replace(finding, title=finding.title + LAST_SEEN, evidence=(note, *finding.evidence))

@@ -1,0 +1,59 @@
+"""Writes the tables of docs/findings.md from the code's own: `python -m tests.findings.reference`."""
+
+import re
+from itertools import groupby
+from pathlib import Path
+from typing import get_type_hints
+
+from gpuctl.findings.catalogue import RULES
+from gpuctl.findings.crowds import FOLDED_RULES
+from gpuctl.findings.recovery import RECOVERIES
+from gpuctl.findings.thresholds import Thresholds
+from gpuctl.findings.xid_catalogue import NONFATAL_NVLINK, UNKNOWN, XIDS
+
+PAGE = Path(__file__).resolve().parents[2] / "docs" / "findings.md"
+
+
+def rules():
+    yield "rule", "reported when", "folds across nodes"
+    for name, when in RULES.items():
+        yield f"`{name}`", when, "yes" if name in FOLDED_RULES else ""
+
+
+def thresholds():
+    yield "name", "value", "meaning"
+    for name, hint in get_type_hints(Thresholds, include_extras=True).items():
+        yield f"`{name}`", f"{getattr(Thresholds(), name):g}", hint.__metadata__[0].description
+
+
+def xids():
+    yield "Xid", "meaning", "class", "severity", "remedy"
+    runs = [(xid, list(codes)) for xid, codes in groupby(XIDS, XIDS.get)]
+    rows = [(f"{codes[0]}-{codes[-1]}" if codes[1:] else str(codes[0]), xid) for xid, codes in runs]
+    for label, xid in (*rows, ("144-150, `Nonfatal`", NONFATAL_NVLINK), ("any other", UNKNOWN)):
+        yield label, xid.meaning, xid.fault, xid.severity, f"`{xid.remedy}`"
+
+
+def recoveries():
+    yield "number", "the driver asks for", "severity", "remedy"
+    for recovery in RECOVERIES.values():
+        yield (
+            str(recovery.number or "any other"),
+            recovery.asks_for,
+            recovery.severity,
+            f"`{recovery.remedy}`",
+        )
+
+
+def current(page):
+    for table in (rules, thresholds, xids, recoveries):
+        header, *rows = table()
+        text = "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
+        start, end = f"<!-- {table.__name__} -->\n", f"<!-- /{table.__name__} -->"
+        page, found = re.subn(f"{start}.*?{end}", start + text + end, page, flags=re.DOTALL)
+        assert found == 1, f"{PAGE.name} has no place for the table of {table.__name__}"
+    return page
+
+
+if __name__ == "__main__":
+    PAGE.write_text(current(PAGE.read_text()))
