@@ -15,12 +15,15 @@ from gpuctl.model.readings import GPU, HOST, MIB, MIG, PORT
 from gpuctl.model.report import NvmlState
 
 _TICKS_PER_S = 100
-# What NVML does not answer on a GPU in MIG mode.
-_MIG_GAPS: dict[str, Cause] = dict.fromkeys(
-    ("util_pct", "mem_util_pct", "nvlink_tx_bytes_per_s", "nvlink_rx_bytes_per_s"), "unsupported"
+_NOT_UNDER_MIG = ("util_pct", "mem_util_pct", "nvlink_tx_bytes_per_s", "nvlink_rx_bytes_per_s")
+_MIG_COLUMNS = [GPU.column[reading] for reading in _NOT_UNDER_MIG]
+_IDENTITY = (
+    "index", "uuid", "name", "minor", "serial", "module_id", "vbios", "architecture", "mem_total_bytes",
+    "sm_clock_max_mhz", "temp_slowdown_c", "pcie_gen_max", "pcie_width_max",
+)  # fmt: skip
+_LOST_GAPS: dict[str, Cause] = dict.fromkeys(
+    (*GPU.readings, "processes", "ecc", "remaps", "recovery_action", "nvlinks", "fabric", "mig"), "lost"
 )
-_MIG_COLUMNS = [GPU.column[reading] for reading in _MIG_GAPS]
-_IDENTITY = ("index", "uuid", "name", "minor", "serial", "module_id", "vbios", "architecture")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -84,26 +87,28 @@ def _line(**frame: Any) -> bytes:
 
 def _as_seen(gpu: GpuState) -> GpuState:
     if gpu.status == "lost":
-        return GpuState(gpu.pci, "lost", "GPU is lost", **{name: getattr(gpu, name) for name in _IDENTITY})
-    gaps: dict[str, Cause] = {
-        "temp_slowdown_c" if gpu.temp_slowdown_c is None else "temp_margin_c": "unsupported"
-    }
+        identity = {name: getattr(gpu, name) for name in _IDENTITY}
+        return GpuState(gpu.pci, "lost", "GPU is lost", gaps=_LOST_GAPS, **identity)
+    lacks = ["retired_pages"]
+    lacks += ["temp_slowdown_c"] if gpu.architecture == "hopper" else ["temp_margin_c", "fabric"]
     if gpu.mig_mode:
-        return replace(gpu, remaps=None, nvlinks=(), gaps=gaps | _MIG_GAPS | {"remaps": "unsupported"})
-    return replace(gpu, gaps=gaps)
+        gpu = replace(gpu, remaps=None, nvlinks=())
+        lacks += ["remaps", "nvlinks", *_NOT_UNDER_MIG]
+    return replace(gpu, gaps=dict.fromkeys(lacks, "unsupported"))
 
 
 def _processes(machine: Machine) -> list[Process]:
     processes = []
     for place, task in sorted(machine.tasks.items()):
         device = machine.devices[place]
+        mem_bytes = int(task.load.memory * device.mem_bytes) // MIB * MIB
         processes.append(
             Process(
                 task.pid,
                 machine.gpus[device.gpu].pci,
                 gi=device.mig.gi if device.mig else None,
                 ci=device.mig.ci if device.mig else None,
-                mem_used_bytes=int(task.load.memory * device.mem_bytes) // MIB * MIB,
+                mem_used_bytes=None if machine.is_lost(place) else mem_bytes,
                 user=task.user,
                 command=task.command,
                 start_ticks=round((task.load.since - machine.booted_at) * _TICKS_PER_S),

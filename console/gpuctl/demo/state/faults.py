@@ -59,7 +59,6 @@ def _fall_off_the_bus(machine: Machine, gpu: int, at: float) -> None:
     machine.log(at, f"NVRM: GPU {state.pci}: GPU has fallen off the bus.")
     machine.log(at, f"NVRM: GPU {state.pci}: GPU serial number is {state.serial}.")
     machine.change_gpu(gpu, status="lost")
-    machine.kill(_device(machine, gpu))
 
 
 def _flip_two_bits(machine: Machine, gpu: int, at: float) -> None:

@@ -11,6 +11,7 @@ from gpuctl.demo.state.workloads import Work
 JobState = Literal["PENDING", "RUNNING", "COMPLETED", "FAILED", "NODE_FAIL"]
 
 _STRAGGLER_PACE = 0.6
+_FIRST_CHECKPOINT_S = 80  # Any sooner, and one would be taken for the work of a fault.
 
 
 @dataclass(eq=False, slots=True)
@@ -51,7 +52,7 @@ class Job:
             memory=usual.memory * (rng.uniform(0.3, 1.08) if self.gpus == 1 else rng.uniform(0.95, 1.03)),
             nvlink=usual.nvlink * (self.work.gpus > 1),
             fabric=usual.fabric * (self.work.nodes > 1),
-            offset_s=rng.uniform(0, 1000),
+            offset_s=_offset_s(usual, rng),
             since=at,
         )
         size = self.gpus if self.gpus > 1 and usual.util else None
@@ -65,7 +66,7 @@ class Job:
     def feel_hardware(self, now: float) -> None:
         """Ranks move in step: one that is gone stops them all, and one that is slow slows them all."""
         places, load = self._places(), self.load
-        if any(device not in machine.tasks or machine.silent_since is not None for machine, device in places):
+        if not all(machine.is_running(device) for machine, device in places):
             self.stalled_at = now if self.stalled_at is None else self.stalled_at
             # NCCL spins while it waits, which counts as utilisation and draws little power.
             load = Load(util=1 if load.util else 0, power=0.03, memory=load.memory, since=load.since)
@@ -82,3 +83,9 @@ class Job:
 
     def _places(self) -> list[tuple[Machine, int]]:
         return [(node.machine, device) for node, devices in self.devices.items() for device in devices]
+
+
+def _offset_s(load: Load, rng: Random) -> float:
+    """Where in its rhythm a job is when the demo begins."""
+    slack_s = load.pause_every_s - load.pause_s - _FIRST_CHECKPOINT_S
+    return load.pause_s + rng.uniform(0, slack_s if slack_s > 0 else 1000)

@@ -94,9 +94,15 @@ class Machine:
         return self.last_pid
 
     def run(self, device: int, task: Task) -> None:
-        if self.gpus[self.devices[device].gpu].status != "lost":
-            self.tasks[device] = task
-            self.revision += 1
+        self.tasks[device] = task
+        self.revision += 1
+
+    def is_lost(self, device: int) -> bool:
+        return self.gpus[self.devices[device].gpu].status == "lost"
+
+    def is_running(self, device: int) -> bool:
+        """Whether the device has a process that can make progress."""
+        return device in self.tasks and self.silent_since is None and not self.is_lost(device)
 
     def kill(self, device: int) -> None:
         self.tasks.pop(device, None)
