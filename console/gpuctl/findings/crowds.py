@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from gpuctl.findings.thresholds import Thresholds
 from gpuctl.findings.wording import command, shortened
-from gpuctl.model.finding import Finding
+from gpuctl.model.finding import Finding, Severity
 
 # A broken GPU is never folded away: each needs its own repair.
 FOLDED_RULES = frozenset({
@@ -18,7 +18,7 @@ FOLDED_RULES = frozenset({
 
 def fold_alike(findings: Iterable[Finding], thresholds: Thresholds) -> list[Finding]:
     kept: list[Finding] = []
-    crowds: dict[tuple[str, str, str, str], list[Finding]] = {}
+    crowds: dict[tuple[str, Severity, str, str], list[Finding]] = {}
     for finding in findings:
         if finding.rule in FOLDED_RULES and len(finding.nodes) == 1:
             likeness = (finding.rule, finding.severity, finding.title, _step_for(finding, ("NODE",)))

@@ -9,7 +9,7 @@ from gpuctl.findings.thresholds import Thresholds
 from gpuctl.findings.wording import after_drain, dated, shortened, titled
 from gpuctl.model.finding import Finding, PortRef, Severity
 from gpuctl.model.node import Node
-from gpuctl.model.port import PortState
+from gpuctl.model.port import LinkState, PortState
 from gpuctl.model.snapshot import Snapshot
 
 
@@ -36,35 +36,39 @@ def _gpu_model(node: Node) -> str | None:
 
 
 def _among_peers(nodes: list[Node], thresholds: Thresholds) -> Iterator[Finding]:
-    idle = [
-        (node, port)
-        for node in nodes
-        for port in node.report.ports
-        if port.state in ("down", "init") and not port.virtual
-    ]
-    if not idle:
-        return
-    devices = {port.device for _, port in idle}
-    states = Counter(
+    idle = Counter(
         (port.device, port.port, port.state)
         for node in nodes
         for port in node.report.ports
-        if port.device in devices
+        if port.state != "active" and not port.virtual
     )
+    # Leaving out at once what is uncabled everywhere keeps a calm fleet cheap.
+    suspects = {
+        device
+        for (device, _, state), count in idle.items()
+        if state == "init" or (state == "down" and (count < len(nodes) or count == 1))
+    }
+    if not suspects:
+        return
+    ports = [(node, port) for node in nodes for port in node.report.ports if port.device in suspects]
+    states = Counter((port.device, port.port, port.state) for _, port in ports)
     faults: dict[str, tuple[Node, list[_Fault]]] = {}
-    for node, port in idle:
-        if port.state == "init":
-            fault: _Fault | None = _Fault(port, "warning", "no subnet manager has configured it")
-        else:
-            up, down = states[port.device, port.port, "active"], states[port.device, port.port, "down"]
-            fault = _down(port, up, up + down - 1, thresholds)
-        if fault:
+    for node, port in ports:
+        if not port.virtual and (fault := _fault(port, states, thresholds)):
             faults.setdefault(node.name, (node, []))[1].append(fault)
     for node, found in faults.values():
         yield _finding(node, found)
 
 
-def _down(port: PortState, up: int, peers: int, thresholds: Thresholds) -> _Fault | None:
+def _fault(
+    port: PortState, states: Counter[tuple[str, int, LinkState]], thresholds: Thresholds
+) -> _Fault | None:
+    if port.state == "init":
+        return _Fault(port, "warning", "no subnet manager has configured it")
+    if port.state != "down":
+        return None
+    up = states[port.device, port.port, "active"]
+    peers = up + states[port.device, port.port, "down"] - 1
     if peers and not up:
         return None
     was_up = port.counters.get("link_downed", 0) > 0
