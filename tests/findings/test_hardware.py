@@ -28,6 +28,7 @@ def listing(*gres):
         busy(gpu=dict.fromkeys(range(8), HALVES), node=listing(Gres(16, "half"))),
         busy(gpu={7: {"mig_mode": True, "gaps": {"mig": "no_permission"}}}, node=listing(*MIXED)),
         busy(node=listing(Gres(4))),
+        busy(gpu={3: {"status": "unknown", "error": "set to be excluded"}}, node=listing(Gres(7))),
         busy(node={"scheduled": None}),
         busy(**NO_GPUS, node=listing()),
         busy(gpus=(), nvml=NvmlState("starting")),
@@ -107,6 +108,11 @@ def test_a_broken_driver_is_one_finding_and_not_eight_missing_gpus(status, rule,
     found = only(busy(gpus=(), host=HostInfo(), nvml=NvmlState(status, "the detail")))
     assert (found.rule, found.severity, found.remedy, found.jobs) == (rule, "critical", remedy, ("1", "2"))
     assert "the detail" in found.evidence[0]
+
+
+def test_a_hang_on_one_gpu_names_it():
+    found = only(busy(gpu={5: {"status": "hung"}}, nvml=NvmlState("hung")))
+    assert (found.rule, indices(found), found.jobs) == ("nvml-hung", [5], ("1", "2"))
 
 
 def test_gpus_on_the_bus_call_for_a_driver_without_a_scheduler():

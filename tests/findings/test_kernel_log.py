@@ -3,6 +3,7 @@ from msgspec.structs import replace
 
 from gpuctl.findings.xid_catalogue import XIDS
 from gpuctl.model.gpu import Process, RowRemaps
+from gpuctl.model.report import NvmlState
 from tests import fleet
 from tests.findings.scenes import busy, indices, judge, marker, only, sxid, xid, xid154
 from tests.fleet import NOW, pci
@@ -126,6 +127,7 @@ def test_a_failed_initialisation_counts_only_while_the_gpu_is_away():
     found = only(busy(INIT_FAILED, gpu={3: None}))
     assert (found.rule, found.title, found.gpus[0].pci) == ("gpu-lost", "GPU did not initialise", pci(3))
     assert judge(busy(INIT_FAILED)) == []
+    assert only(busy(INIT_FAILED, gpus=(), nvml=NvmlState("mismatch"))).rule == "driver-mismatch"
 
 
 def test_an_api_mismatch_while_nvml_works_is_one_programs_trouble():

@@ -59,7 +59,8 @@ def driver_signs(node: Node) -> Iterator[Sign]:
     status = report.nvml.status
     if status == "no_library" and report.host.driver is None:
         status = "no_driver"
-    if status == "ok" and any(gpu.status == "hung" for gpu in report.gpus):
+    hung = [gpu.pci for gpu in report.gpus if gpu.status == "hung"]
+    if status == "ok" and hung:
         status = "hung"
     if status not in _SIGNS or (status in ("no_driver", "error") and not expects_gpus(node)):
         return
@@ -69,7 +70,10 @@ def driver_signs(node: Node) -> Iterator[Sign]:
     evidence = f"{sign.evidence}: {report.nvml.detail}" if report.nvml.detail else sign.evidence
     if status == "mismatch" and report.host.driver:
         evidence += f" (kernel module {report.host.driver})"
-    yield replace(sign, evidence=evidence, jobs=node.jobs)
+    # Where other GPUs still answer, the ones that hang are the culprits.
+    answering = any(gpu.status == "ok" for gpu in report.gpus)
+    for pci in hung if hung and answering else (None,):
+        yield replace(sign, evidence=evidence, pci=pci, jobs=node.jobs)
 
 
 def fabric_signs(node: Node) -> Iterator[Sign]:

@@ -128,8 +128,8 @@ def _init_failure(node: Node, event: KernelEvent) -> Sign | None:
     # The driver tries again at each open, so a GPU that answers now has got over it.
     if any(gpu.status in ("ok", "paused") and event.pci in (None, gpu.pci) for gpu in node.report.gpus):
         return None
-    if node.report.nvml.status == "starting":
-        return None
+    if node.report.nvml.status in ("starting", "paused", "mismatch", "no_library"):
+        return None  # Nothing has tried to open it.
     return Sign(
         rule="gpu-lost",
         severity="critical",

@@ -11,9 +11,12 @@ from gpuctl.model.text import counted
 def presence_signs(node: Node) -> Iterator[Sign]:
     report = node.report
     whole_view = report.nvml.status == "ok" and not report.host.partial
+    # A site may shut a GPU out on purpose, and then the scheduler does not count it either.
+    expected = node.scheduled.gpus_total if node.scheduled else 0
+    enough = 0 < expected <= sum(gpu.status == "ok" and not gpu.mig for gpu in report.gpus)
     for gpu in report.gpus:
         lost = gpu.status == "lost"
-        if lost or (gpu.status == "unknown" and gpu.error and whole_view):
+        if lost or (gpu.status == "unknown" and gpu.error and whole_view and not enough):
             yield Sign(
                 rule="gpu-lost" if lost else "gpu-unreadable",
                 severity="critical" if lost else "warning",
