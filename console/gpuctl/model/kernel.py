@@ -49,3 +49,5 @@ class KernelLog(Struct, frozen=True):
     """Since boot, oldest first."""
     dropped: int = 0
     """Lines about GPUs that were lost in a flood."""
+    truncated: bool = False
+    """The kernel had overwritten part of its log since boot, so earlier events may be missing."""

@@ -182,6 +182,8 @@ class KernelFrame(TypedDict):
     lines: list[tuple[float, str]]
     """New messages that may concern a GPU, each with its age in seconds. One message may hold newlines."""
     dropped: int
+    """Since the probe started."""
+    truncated: NotRequired[bool]
 
 
 class SampleFrame(TypedDict):

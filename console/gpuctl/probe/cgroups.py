@@ -1,0 +1,22 @@
+"""What a process's control groups say about its job and container."""
+
+import re
+from typing import NamedTuple, Optional
+
+# From Slurm 26.05 a job's folder is named by its SLUID. The console knows it as an alias of the job.
+_JOB = re.compile(r"slurm[^\n]*?/(?:job_(\d+)|(s[0-9A-Z]{13}))(?:/step_(\w+))?(?:/|$)", re.MULTILINE)
+_CONTAINER = re.compile(r"[/:-]([0-9a-f]{12})[0-9a-f]{52}(?:\.scope|/|$)", re.MULTILINE)
+
+
+class Membership(NamedTuple):
+    job: Optional[str] = None
+    step: Optional[str] = None
+    container: Optional[str] = None
+
+
+def membership(cgroups: str) -> Membership:
+    """From the text of /proc/PID/cgroup, v1 or v2. A container has the short id that its runtime shows."""
+    jobs = _JOB.findall(cgroups)
+    number, sluid, step = max(jobs, key=lambda job: bool(job[2]), default=("", "", ""))
+    containers = _CONTAINER.findall(cgroups)
+    return Membership(number or sluid or None, step or None, containers[-1] if containers else None)

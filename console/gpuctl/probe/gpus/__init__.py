@@ -1,0 +1,1 @@
+"""Keeps the GPUs in view, whatever NVML does."""

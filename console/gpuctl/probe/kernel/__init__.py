@@ -1,0 +1,1 @@
+"""The kernel log, from boot and as it grows."""

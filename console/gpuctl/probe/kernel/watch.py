@@ -1,0 +1,110 @@
+"""The thread that forwards what the kernel says about GPUs."""
+
+import re
+import time
+from typing import TYPE_CHECKING, Callable
+
+from gpuctl.probe.kernel.outbox import Outbox
+from gpuctl.probe.kernel.sources import (
+    OVERRUN,
+    Record,
+    Records,
+    UnreadableError,
+    journalctl,
+    kmsg,
+    sudo_dmesg,
+)
+from gpuctl.probe.pace import Pace
+
+if TYPE_CHECKING:
+    from gpuctl.probe.wire import KernelFrame
+
+FLUSH_S = 0.25
+EARLY_BOOT_S = 10.0  # A log that starts later than this has lost its beginning.
+
+_RELEVANT = re.compile(rb"NVRM|Xid|nvswitch|gpuctl: ")
+# Not every line of the driver's: opening NVML can itself log one, which would call for another reading.
+_URGENT = re.compile(rb"Xid|fallen off the bus|gpuctl: ")
+
+
+class KernelWatch:
+    def __init__(
+        self, send: "Callable[[KernelFrame], None]", alert: "Callable[[], None]", pace: Pace, sudo: bool
+    ) -> None:
+        self._send = send
+        self._alert = alert
+        self._pace = pace
+        self._sources: "dict[str, Callable[[], Records]]" = {"kmsg": kmsg, "journalctl": journalctl}
+        if sudo:
+            self._sources["dmesg"] = lambda: sudo_dmesg(pace.slow / 2)
+        self._outbox = Outbox()
+        self._forwarded_to = -1.0
+        self._truncated = False
+
+    def run(self) -> None:
+        """Where no source opens, none is tried again: each refused sudo is logged, and may be mailed."""
+        while self._follow_first_source():
+            time.sleep(self._pace.slow)
+
+    def _follow_first_source(self) -> bool:
+        """Returns only when the log cannot be read, with whether it could be for a time."""
+        reasons = []
+        opened = False
+        for name, source in self._sources.items():
+            try:
+                records = source()
+                self._catch_up(records)
+                opened = True
+                self._flush(name)
+                self._follow(name, records)
+            except UnreadableError as error:
+                reasons.append(str(error))
+            if opened:
+                break
+        self._flush(None, "; ".join(reasons))
+        return opened
+
+    def _catch_up(self, records: Records) -> None:
+        """A source that is opened again repeats what was forwarded before, which is skipped."""
+        skip_to = self._forwarded_to
+        for place, record in enumerate(iter(lambda: next(records), None)):
+            if record is OVERRUN or (place == 0 and record.stamp > EARLY_BOOT_S):
+                self._truncated = True
+            if record.stamp > skip_to:
+                self._keep(record)
+
+    def _follow(self, name: str, records: Records) -> None:
+        flushed_at, urgent = time.monotonic(), False
+        for record in records:
+            if record is OVERRUN and not self._truncated:
+                self._truncated = True
+                self._flush(name)
+            elif record and self._keep(record):
+                urgent = urgent or bool(_URGENT.search(record.text))
+            if self._outbox and (record is None or time.monotonic() - flushed_at >= FLUSH_S):
+                flooded = self._outbox.flooded
+                self._flush(name)
+                if urgent:
+                    self._alert()
+                if flooded:
+                    time.sleep(FLUSH_S)
+                flushed_at, urgent = time.monotonic(), False
+
+    def _keep(self, record: Record) -> bool:
+        if not _RELEVANT.search(record.text):
+            return False
+        self._outbox.add(*record)
+        self._forwarded_to = record.stamp
+        return True
+
+    def _flush(self, source: "str | None", error: "str | None" = None) -> None:
+        self._send(
+            {
+                "t": "kernel",
+                "source": source,
+                "error": error,
+                "lines": self._outbox.take(),
+                "dropped": self._outbox.dropped,
+                "truncated": self._truncated,
+            }
+        )

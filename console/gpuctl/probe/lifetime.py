@@ -1,0 +1,65 @@
+"""How the probe's threads and children start, and why none outlives it."""
+
+import ctypes
+import os
+import signal
+import sys
+import threading
+from typing import Callable
+
+_PR_SET_PDEATHSIG = 1
+_PR_SET_NAME = 15
+
+_prctl = getattr(ctypes.CDLL(None), "prctl", lambda *_: 0)  # Absent on macOS.
+
+
+def name_process(name: str) -> None:
+    _prctl(_PR_SET_NAME, name.encode(), 0, 0, 0)
+
+
+def die_with(parent: int) -> None:
+    """In a new child: have the kernel kill it when the thread that started it ends, however it ends."""
+    _prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
+    if os.getppid() != parent:
+        os._exit(0)
+
+
+def run_or_exit(work: "Callable[[], object]") -> None:
+    """A bug ends the process. One that limped on would send old readings that look fresh."""
+    try:
+        work()
+    except BaseException:
+        try:
+            sys.excepthook(*sys.exc_info())
+            sys.stderr.flush()
+        finally:
+            os._exit(1)
+
+
+def start_thread(work: "Callable[[], object]") -> None:
+    threading.Thread(target=run_or_exit, args=(work,), daemon=True).start()
+
+
+class Errand:
+    """Work that can block in the kernel or on a name service, done on a thread of its own."""
+
+    def __init__(self, work: "Callable[[], object]") -> None:
+        self._work = work
+        self._asked = threading.Event()
+        self._done = threading.Event()
+        self._done.set()
+        start_thread(self._serve)
+
+    def run(self, patience: float) -> bool:
+        """Whether the work was done in time. While the last run is stuck, no other starts."""
+        if not self._done.is_set():
+            return False
+        self._done.clear()
+        self._asked.set()
+        return self._done.wait(patience)
+
+    def _serve(self) -> None:
+        while self._asked.wait():
+            self._asked.clear()
+            self._work()
+            self._done.set()

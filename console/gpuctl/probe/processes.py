@@ -1,0 +1,135 @@
+"""Who and what is behind each process that NVML lists."""
+
+import pwd
+import re
+import time
+from typing import TYPE_CHECKING, NamedTuple
+
+from gpuctl.probe.cgroups import membership
+from gpuctl.probe.files import read_text, whole_number
+from gpuctl.probe.lifetime import Errand
+from gpuctl.probe.pace import Pace
+from gpuctl.probe.system import ProcSystem
+
+if TYPE_CHECKING:
+    from gpuctl.probe.wire import Process
+
+MAX_COMMAND_CHARS = 256
+MAX_ANCESTORS = 32
+PATIENCE_S = 0.25
+
+# A launcher's own variables come first: under torchrun, Slurm's rank is the launcher's.
+RANK_VARIABLES = (
+    ("RANK", "WORLD_SIZE"),
+    ("HOROVOD_RANK", "HOROVOD_SIZE"),
+    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+    ("PMI_RANK", "PMI_SIZE"),
+    ("SLURM_PROCID", "SLURM_NTASKS"),
+)
+_STEPD_TITLE = re.compile(r"slurmstepd: \[(\d+)\.(\w+)")
+
+
+class Stat(NamedTuple):
+    name: str
+    parent: int
+    start_ticks: int
+
+
+def stat_of(pid: int) -> "Stat | None":
+    head, _, tail = read_text(f"/proc/{pid}/stat").rpartition(")")  # The name may hold brackets.
+    fields = tail.split()
+    return Stat(head.partition("(")[2], int(fields[1]), int(fields[19])) if len(fields) > 19 else None
+
+
+def user_name(uid: int) -> str:
+    try:
+        return pwd.getpwuid(uid).pw_name
+    except KeyError:
+        return str(uid)
+
+
+def rank_in(environ: "dict[str, str]") -> "tuple[int | None, int | None]":
+    for rank_variable, size_variable in RANK_VARIABLES:
+        if rank_variable == "SLURM_PROCID" and "SLURM_STEP_ID" not in environ:
+            break  # A batch script has rank 0 without being one.
+        rank = whole_number(environ.get(rank_variable, ""))
+        if rank is not None:
+            return rank, whole_number(environ.get(size_variable, ""))
+    return None, None
+
+
+class ProcessTable:
+    """A process stuck in the driver blocks readers of its command line, and a name service can hang.
+
+    So those are read on an errand. Until it returns, a process has its uid, short name and cgroup's job.
+    """
+
+    def __init__(self, system: ProcSystem, pace: Pace) -> None:
+        self._system = system
+        self._pace = pace
+        self._known: "dict[int, Process]" = {}
+        self._stale: "list[Process]" = []
+        self._refreshed_at = 0.0
+        self._errand = Errand(self._look_closer)
+
+    def describe(self, clients: "list[Process]", remembered: "list[Process]") -> "list[Process]":
+        """`remembered` were on GPUs that no longer answer. They are listed for as long as they live."""
+        before, self._known = self._known, {}
+        for pid in {client["pid"] for client in clients + remembered}:
+            stat = stat_of(pid)
+            if stat and pid in before and before[pid]["start_ticks"] == stat.start_ticks:
+                self._known[pid] = before[pid]
+            elif stat and any(client["pid"] == pid for client in clients):
+                self._known[pid] = self._glance(pid, stat)
+
+        refresh = self._pace.due(time.monotonic() - self._refreshed_at, self._pace.slow)
+        if refresh:  # Titles change, as Ray's do.
+            self._refreshed_at = time.monotonic()
+        self._stale = [facts for pid, facts in self._known.items() if refresh or before.get(pid) is not facts]
+        if self._stale:
+            self._errand.run(PATIENCE_S)
+        listed = clients + [client for client in remembered if client["pid"] in self._known]
+        return [{**client, **self._known.get(client["pid"], {})} for client in listed]
+
+    def _glance(self, pid: int, stat: Stat) -> "Process":
+        uid = self._system.uid(pid)
+        member = membership(read_text(f"/proc/{pid}/cgroup"))
+        return {
+            "pid": pid,
+            "start_ticks": stat.start_ticks,
+            "user": None if uid is None else str(uid),
+            "command": stat.name,
+            "job": member.job,
+            "step": member.step,
+            "container": member.container,
+        }
+
+    def _look_closer(self) -> None:
+        for facts in self._stale:
+            pid = facts["pid"]
+            uid = self._system.uid(pid)
+            if uid is not None:
+                facts["user"] = user_name(uid)
+            facts["command"] = self._system.command(pid)[:MAX_COMMAND_CHARS] or facts["command"]
+            environ = self._system.environ(pid)
+            facts["rank"], facts["world_size"] = rank_in(environ)
+            if not (facts["job"] or "").isdecimal():
+                job, step = self._job_by_ancestry(pid) or _job_in(environ)
+                if job:
+                    facts["job"], facts["step"] = job, step
+
+    def _job_by_ancestry(self, pid: int) -> "tuple[str, str] | None":
+        for _ in range(MAX_ANCESTORS):
+            stat = stat_of(pid)
+            if stat is None:
+                break
+            title = stat.name == "slurmstepd" and _STEPD_TITLE.match(self._system.command(pid))
+            if title:
+                return title.group(1), title.group(2)
+            pid = stat.parent
+        return None
+
+
+def _job_in(environ: "dict[str, str]") -> "tuple[str | None, str | None]":
+    job, step = (whole_number(environ.get(name, "")) for name in ("SLURM_JOB_ID", "SLURM_STEP_ID"))
+    return None if job is None else str(job), None if step is None else str(step)
