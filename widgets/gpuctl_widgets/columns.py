@@ -7,6 +7,9 @@ from rich.cells import cell_len
 from rich.text import Text
 
 GAP = 2
+NEEDED = 2
+"""A column of a higher priority number is shown only once the others have their comfortable width."""
+COMFORT = 36
 
 
 class Heading(NamedTuple):
@@ -26,23 +29,30 @@ def fit(
     headings: Sequence[Heading], wanted: Sequence[int], room: int, keep: int | None = None
 ) -> dict[int, int]:
     """The width of each column that is shown, by its position. The one to `keep` is the last to go."""
-    least = [
-        (heading.least or want) if heading.fill else min(want, heading.least or want)
+    widths: dict[int, int] = {}
+
+    def spare() -> int:
+        return room + GAP - sum(widths.values()) - GAP * len(widths)
+
+    def widen(targets: Sequence[int]) -> None:
+        while (left := spare()) > 0 and (short := [at for at in widths if widths[at] < targets[at]]):
+            for at in short[:left]:
+                widths[at] += 1
+
+    easy = [
+        COMFORT if heading.fill else min(want, COMFORT)
         for heading, want in zip(headings, wanted, strict=True)
     ]
-    by_need = sorted(range(len(headings)), key=lambda at: (at != keep, headings[at].priority, at))
-    widths: dict[int, int] = {}
-    spare = room + GAP
-    for at in by_need:
-        if not widths or least[at] + GAP <= spare:
-            widths[at] = max(1, min(least[at], room))
-            spare -= widths[at] + GAP
-    while spare > 0 and (short := [at for at in widths if widths[at] < wanted[at]]):
-        for at in short[:spare]:
-            widths[at] += 1
-            spare -= 1
-    if spare > 0 and (filling := [at for at in widths if headings[at].fill]):
-        widths[filling[0]] += spare
+    for at in sorted(range(len(headings)), key=lambda at: (at != keep, headings[at].priority, at)):
+        heading = headings[at]
+        if heading.priority > NEEDED:
+            widen(easy)
+        least = heading.least if heading.fill and heading.least else min(wanted[at], heading.least or room)
+        if widths and least + GAP > spare():
+            break
+        widths[at] = max(1, min(least, room))
+    widen(wanted)
+    widen([room if heading.fill else 0 for heading in headings])
     return dict(sorted(widths.items()))
 
 

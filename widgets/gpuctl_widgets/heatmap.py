@@ -32,7 +32,7 @@ class Mark(NamedTuple):
     """The lowest wins where marks share a character."""
     ink: Ink
     part: int | None = None
-    """By default it covers the whole item."""
+    """By default it strikes through the whole item."""
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,11 @@ class Heat:
 
 class HeatMap(Canvas, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("left,h", "move(-1, 0)"),
-        Binding("right,l", "move(1, 0)"),
-        Binding("up,k", "move(0, -1)"),
-        Binding("down,j", "move(0, 1)"),
-        Binding("enter", "open"),
+        Binding("left,h", "move(-1, 0)", priority=True),
+        Binding("right,l", "move(1, 0)", priority=True),
+        Binding("up,k", "move(0, -1)", priority=True),
+        Binding("down,j", "move(0, 1)", priority=True),
+        Binding("enter", "open", priority=True),
     ]
 
     @dataclass
@@ -171,11 +171,15 @@ def _inks(heat: Heat, tiling: Tiling) -> list[list[Ink]]:
     codes = np.where(count > 0, level, len(LEVELS) + (total(np.isnan(heat.levels)) == 0))
     inks = [[palette[code] for code in row] for row in codes.tolist()]
     placed = [(mark, at) for at, marks in heat.marks.items() for mark in marks]
-    for mark, at in sorted(placed, key=lambda pair: -pair[0].rank):
+    for mark, at in sorted(placed, key=lambda pair: (-pair[0].rank, pair[0].part is not None)):
         row = inks[int(np.searchsorted(starts, at, side="right")) - 1]
-        first = 0 if mark.part is None else mark.part * width // parts
-        last = width if mark.part is None else max(first + 1, (mark.part + 1) * width // parts)
-        row[first:last] = [mark.ink] * (last - first)
+        if mark.part is None:
+            row[:] = [("─", mark.ink[1])] * width
+            row[(width - 1) // 2] = mark.ink
+        else:
+            first = mark.part * width // parts
+            last = max(first + 1, (mark.part + 1) * width // parts)
+            row[first:last] = [mark.ink] * (last - first)
     return inks
 
 

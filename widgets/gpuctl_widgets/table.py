@@ -41,17 +41,18 @@ class Table(Canvas, can_focus=True):
     """When the object under the cursor goes, nothing is selected until the user moves again."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("down,j", "move(1)"),
-        Binding("up,k", "move(-1)"),
-        Binding("pagedown,ctrl+f", "page(1)"),
-        Binding("pageup,ctrl+b", "page(-1)"),
-        Binding("home,g", "jump(0)"),
-        Binding("end,G", "jump(-1)"),
-        Binding("enter", "open"),
+        Binding("down,j", "move(1)", priority=True),
+        Binding("up,k", "move(-1)", priority=True),
+        Binding("pagedown,ctrl+f", "page(1)", priority=True),
+        Binding("pageup,ctrl+b", "page(-1)", priority=True),
+        Binding("home,g", "jump(0)", priority=True),
+        Binding("end,G", "jump(-1)", priority=True),
+        Binding("enter", "open", priority=True),
     ]
 
     @dataclass
     class Opened(Message):
+        table: "Table"
         key: Hashable
 
     class Moved(Message):
@@ -67,12 +68,12 @@ class Table(Canvas, can_focus=True):
     class HeadingClicked(Message):
         column: int
 
-    def __init__(self, *, headed: bool = True, id: str | None = None, classes: str | None = None) -> None:
-        super().__init__(id=id, classes=classes)
+    def __init__(self, *, headed: bool = True, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._head = int(headed)
         self.marks: set[Hashable] = set()
         self.sorted_by: tuple[int, bool] | None = None
         """The column, and whether it descends."""
-        self._head = int(headed)
         self._rows: Rows | None = None
         self._empty = Text()
         self._key: Hashable | None = None
@@ -88,9 +89,15 @@ class Table(Canvas, can_focus=True):
     @property
     def cursor(self) -> int | None:
         """The selected row. One that is out of view is not selected."""
-        if not self._rows or self._at >= self.count or self._rows.key(self._at) != self._key:
-            return None
-        return self._at if self._top <= self._at < self._top + self._page else None
+        return self._at if self._on_its_object and self._at in self.in_view else None
+
+    @property
+    def _on_its_object(self) -> bool:
+        return self._rows is not None and self._at < self.count and self._rows.key(self._at) == self._key
+
+    @property
+    def in_view(self) -> range:
+        return range(self._top, min(self.count, self._top + self._page))
 
     @property
     def cursor_line(self) -> int:
@@ -105,7 +112,7 @@ class Table(Canvas, can_focus=True):
         before, self._rows, self._empty = self.count, rows, empty
         if self._key is None and rows:
             self._at, self._key = 0, rows.key(0)
-        elif (found := rows.index(self._key)) is not None:
+        elif not self._on_its_object and (found := rows.index(self._key)) is not None:
             self._at = found
         if self.styles.is_auto_height and self.count != before:
             self.refresh(layout=True)
@@ -145,7 +152,7 @@ class Table(Canvas, can_focus=True):
 
     def action_open(self) -> None:
         if self.cursor is not None:
-            self.post_message(self.Opened(self._key))
+            self.post_message(self.Opened(self, self._key))
         elif self.count:
             self.action_move(0)
 
@@ -189,18 +196,21 @@ class Table(Canvas, can_focus=True):
         if not (rows := self._rows):
             return self.sentence(self._empty, width)
         self._scroll()
-        visible = {at: rows.cells(at) for at in range(self._top, min(self.count, self._top + self._page))}
+        visible = {at: rows.cells(at) for at in self.in_view}
         titles = [self._title(column, heading) for column, heading in enumerate(rows.headings)]
-        wanted = self._measure(rows.headings, [titles] * self._head + list(visible.values()))
+        wanted = self._measure(rows.headings, [titles, *visible.values()])
         self._widths = fit(rows.headings, wanted, width - GUTTER - 1, self.sorted_by and self.sorted_by[0])
         lines = [self.strip(self._line(Text(" "), titles, rows.headings))] * self._head
         for at, cells in visible.items():
             marked = rows.key(at) in self.marks
-            line = self._line(Text("●" if marked else " ", "bold magenta"), cells, rows.headings)
+            gutter = Text("●", "bold magenta") if marked else Text(" ")
+            line = self._line(gutter, cells, rows.headings)
             if marked:
                 line.stylize("bold")
             strip = self.strip(line)
-            lines.append(_lit(strip, width) if at == self.cursor and self.has_focus else strip)
+            lines.append(
+                _lit(strip, width) if at == self.cursor and (self.has_focus or not self.can_focus) else strip
+            )
         return lines
 
     def _title(self, column: int, heading: Heading) -> Text:

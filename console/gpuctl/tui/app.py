@@ -1,0 +1,41 @@
+"""The console: it wires the monitor to the screens."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from textual.app import App
+from textual.binding import Binding, BindingType
+from textual.filter import LineFilter
+
+from gpuctl.monitor.cluster import Cluster
+from gpuctl.tui.runs import Runs
+from gpuctl.tui.workspace import Workspace
+from gpuctl_widgets.charset import Charset
+
+
+class Console(App[None]):
+    TITLE = "gpuctl"
+    CSS_PATH = "console.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True)]
+
+    def __init__(self, cluster: Cluster) -> None:
+        # The terminal's own colours and background, so that light and dark terminals both work.
+        super().__init__(ansi_color=True)
+        self.theme = "ansi-dark"
+        self.animation_level = "none"
+        self._cluster = cluster
+        self._runs = Runs(cluster)
+        self._charset = Charset(ascii_only=cluster.settings.ascii)
+
+    def get_default_screen(self) -> Workspace:
+        return Workspace(self._cluster, self._runs)
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return [*super().get_line_filters(), self._charset]
+
+    def on_mount(self) -> None:
+        self.run_worker(self._cluster.monitor.run(), name="monitor")
+
+    async def on_unmount(self) -> None:
+        await self._runs.finish()

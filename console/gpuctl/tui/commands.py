@@ -1,0 +1,149 @@
+"""What the keys do to the selection: sort, act, copy, open a shell, or go anywhere by the palette."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import Any
+
+from textual.app import App
+
+from gpuctl.actions.catalog import Offer, offers
+from gpuctl.model.errors import GpuctlError
+from gpuctl.model.snapshot import Snapshot
+from gpuctl.monitor.cluster import Cluster
+from gpuctl.tui.acting import carry_out
+from gpuctl.tui.dialogs.picker import Choice, Picker
+from gpuctl.tui.footer import Footer
+from gpuctl.tui.navigator import TABS, Navigator
+from gpuctl.tui.panes import ListPane
+from gpuctl.tui.runs import Runs
+from gpuctl.tui.shell import open_shell
+from gpuctl.tui.subject import Subject, copied, described, selection
+from gpuctl.views import look
+from gpuctl.views.listing import Column
+
+Deed = Callable[[], Awaitable[None]]
+
+
+class Commands:
+    def __init__(self, cluster: Cluster, runs: Runs, navigator: Navigator, footer: Footer) -> None:
+        self._cluster = cluster
+        self._runs = runs
+        self._navigator = navigator
+        self._footer = footer
+
+    @property
+    def _app(self) -> App[Any]:
+        return self._navigator.app
+
+    @property
+    def _snapshot(self) -> Snapshot:
+        return self._cluster.monitor.snapshot
+
+    def table(self) -> ListPane[Any] | None:
+        if (table := self._navigator.view.table) is None:
+            self._footer.tell("That works on a table. Tab moves to the next pane.")
+        return table
+
+    def _subjects(self) -> list[Subject]:
+        if not (subjects := self._navigator.view.subjects):
+            self._footer.tell("Nothing is selected.")
+        return subjects
+
+    async def sort(self) -> None:
+        if (table := self.table()) is None:
+            return
+
+        async def by(column: Column[Any] | None) -> None:
+            table.sort_by(column)
+
+        choices: list[Choice[Deed]] = [
+            Choice(column.heading.lower() or column.name, column.name, partial(by, column))
+            for column in table.listing.drawn
+        ]
+        if table.sort:
+            choices.insert(
+                0, Choice("reverse", f"by {table.sort[0].name}, the other way", partial(by, table.sort[0]))
+            )
+            choices.insert(1, Choice("usual order", "", partial(by, None)))
+        await self._pick("Sort by", choices, typed=True)
+
+    async def act(self) -> None:
+        if not (subjects := self._subjects()):
+            return
+        about = self._about(subjects)
+        if choices := self._offers(subjects):
+            await self._pick("Actions", choices, about=about)
+        else:
+            why = "" if self._cluster.scheduler else " Draining needs a scheduler."
+            self._footer.tell(f"There is no action for {about}.{why}")
+
+    def copy(self) -> None:
+        if subjects := self._subjects():
+            self._app.copy_to_clipboard(text := copied(self._snapshot, subjects))
+            self._footer.tell(f"Copied {text[:120]}{'…' * (len(text) > 120)}")
+
+    async def shell(self) -> None:
+        if not (subjects := self._subjects()):
+            return
+        nodes = selection(self._snapshot, subjects).nodes
+        if len(nodes) == 1:
+            self._start(partial(self._shell, nodes[0]))
+        elif nodes:
+            await self._pick(
+                "Shell on", [Choice(name, "", partial(self._shell, name)) for name in nodes], typed=True
+            )
+        else:
+            self._footer.tell(f"There is no node for {described(self._snapshot, subjects)}.")
+
+    async def palette(self) -> None:
+        navigator, snapshot = self._navigator, self._snapshot
+        choices: list[Choice[Deed]] = [
+            Choice(name, f"tab {at + 1}", partial(navigator.switch, at)) for at, name in enumerate(TABS)
+        ]
+        if subjects := navigator.view.subjects:
+            choices += [choice._replace(note=self._about(subjects)) for choice in self._offers(subjects)]
+        for node in snapshot.nodes.values():
+            note = f"node, {node.state if node.scheduled else node.reach}"
+            choices.append(Choice(node.name, note, partial(navigator.open, Subject("node", node.name))))
+        for job in snapshot.jobs.values():
+            note = ", ".join(filter(None, (job.name, job.user, job.state)))
+            choices.append(Choice(f"job {job.id}", note, partial(navigator.open, Subject("job", job.id))))
+        await self._pick("Go to", choices, typed=True)
+
+    def _about(self, subjects: Sequence[Subject]) -> str:
+        table = self._navigator.view.table
+        hidden = table.hidden_marks if table else 0
+        return described(self._snapshot, subjects) + f" ({hidden:,} hidden by the filter)" * bool(hidden)
+
+    def _offers(self, subjects: Sequence[Subject]) -> list[Choice[Deed]]:
+        about = self._about(subjects)
+        return [
+            Choice(offer.label, offer.summary, partial(self._carry_out, offer, about))
+            for offer in offers(self._cluster, selection(self._snapshot, subjects))
+        ]
+
+    async def _carry_out(self, offer: Offer, about: str) -> None:
+        table = self._navigator.view.table
+        outcome = await carry_out(self._app, self._runs, offer, about)
+        # Marks left behind would quietly become the target of the next action.
+        if table and outcome and outcome.result == "done":
+            table.marks.clear()
+            table.redraw()
+
+    async def _shell(self, name: str) -> None:
+        self._footer.tell(await open_shell(self._app, self._cluster, name))
+
+    async def _pick(
+        self, title: str, choices: Sequence[Choice[Deed]], *, about: str = "", typed: bool = False
+    ) -> None:
+        picker = Picker(title, choices, about=about, typed=typed)
+        await self._app.push_screen(picker, lambda choice: self._start(choice.value) if choice else None)
+
+    def _start(self, deed: Deed) -> None:
+        async def attempt() -> None:
+            try:
+                await deed()
+            except GpuctlError as error:
+                self._footer.tell(f"▲ {error}", look.WARNING)
+
+        self._navigator.run_worker(attempt())

@@ -1,0 +1,62 @@
+"""The keys, the marks and the filter language."""
+
+from collections.abc import Iterable
+from typing import ClassVar
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.widget import Widget
+
+from gpuctl.tui.dialogs.dialog import Dialog, Scroll
+from gpuctl.views.pages.facts import Facts
+from gpuctl_widgets.sheet import Sheet
+
+SECTIONS = {
+    "Keys": {
+        "1 to 8": "switch tab",
+        "j k h l": "move, as do the arrows",
+        "enter": "open the row",
+        "g G": "first row, last row",
+        "esc": "back, unfilter, unmark",
+        "tab": "next pane",
+        "/": "filter",
+        "s": "sort; again to reverse",
+        "space": "mark the row",
+        "a": "actions",
+        "y": "copy",
+        "!": "shell on the node",
+        ":": "go to a node or job",
+        "q": "quit",
+    },
+    "Signs": {
+        "✖ ▲ •": "critical, warning, note",
+        "●": "a marked row",
+        "–": "not known; never zero",
+        "~61°C": "old: the last known",
+        "▁▃▅▆": "a GPU, idle to busy",
+        "──✖──": "on the whole node",
+        "[1g ━━]": "a MIG instance in use",
+        "[1g ┄┄]": "an idle one",
+        "●●○": "NVLinks up and down",
+        "···": "no reading; free slices",
+    },
+    "Filters: every term must match": {
+        "temp>80": "numbers take = != < <= > >=, and units: mem>40GiB",
+        "user=ada": "text takes = != and ~ (contains), lists and *",
+        "a[01-08]": "a host list; any other word is looked for in every column",
+    },
+}
+
+
+class HelpDialog(Dialog[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("question_mark", "leave", priority=True)]
+
+    def __init__(self) -> None:
+        super().__init__("Help", ("esc", "close"), ("j k", "scroll"))
+
+    def content(self) -> Iterable[Widget]:
+        parts: list[RenderableType] = []
+        for heading, entries in SECTIONS.items():
+            parts += [Text(), Text(heading, "bold"), Facts(entries.items(), label_style="cyan")]
+        yield Scroll(Sheet(Group(*parts[1:])))

@@ -1,0 +1,105 @@
+"""Choose one of a list: an action, a column to sort by, or with typing, anything in the palette."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import ClassVar, Generic, NamedTuple, TypeVar
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.widget import Widget
+from textual.widgets import Input
+
+from gpuctl.tui.dialogs.dialog import Dialog
+from gpuctl.views import look
+from gpuctl.views.pages.facts import said
+from gpuctl_widgets.columns import Heading
+from gpuctl_widgets.sheet import Sheet
+from gpuctl_widgets.table import Table
+
+T = TypeVar("T")
+
+
+class Choice(NamedTuple, Generic[T]):
+    label: str
+    note: str
+    value: T
+
+
+class _Choices(Generic[T]):
+    headings = (Heading("", least=20), Heading(" ", least=8))
+
+    def __init__(self, choices: Sequence[Choice[T]]) -> None:
+        self.choices = choices
+
+    def __len__(self) -> int:
+        return len(self.choices)
+
+    def key(self, index: int) -> int:
+        return index
+
+    def index(self, key: Hashable) -> int | None:
+        return key if isinstance(key, int) and key < len(self) else None
+
+    def cells(self, index: int) -> tuple[Text, Text]:
+        return said(self.choices[index].label), said(self.choices[index].note, look.FAINT)
+
+
+def matching(choices: Sequence[Choice[T]], typed: str) -> list[Choice[T]]:
+    """Those that hold every word: first an exact label, then labels that start so, then notes."""
+    words = typed.casefold().split()
+    whole = " ".join(words)
+
+    def rank(choice: Choice[T]) -> tuple[bool, ...]:
+        label = choice.label.casefold()
+        return whole not in (label, label.partition(" ")[2]), not label.startswith(whole), whole not in label
+
+    return sorted(
+        (c for c in choices if all(word in f"{c.label} {c.note}".casefold() for word in words)), key=rank
+    )
+
+
+class Picker(Dialog[Choice[T]]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("down,ctrl+n", "move(1)", priority=True),
+        Binding("up,ctrl+p", "move(-1)", priority=True),
+    ]
+
+    def __init__(
+        self, title: str, choices: Sequence[Choice[T]], *, about: str = "", typed: bool = False
+    ) -> None:
+        super().__init__(title, ("enter", "choose"), ("↑↓", "move"), ("esc", "cancel"))
+        self._choices = choices
+        self._about = about
+        self._shown = _Choices(choices)
+        self._list = Table(headed=False)
+        self._list.can_focus = not typed
+        self._input = Input(placeholder="type to narrow", compact=True, max_length=200) if typed else None
+
+    def content(self) -> Iterable[Widget]:
+        if self._about:
+            yield Sheet(said(self._about, "bold"), classes="about")
+        if self._input:
+            self._input.cursor_blink = False
+            yield self._input
+        yield self._list
+
+    def on_mount(self) -> None:
+        self._narrow("")
+        self.set_focus(self._input or self._list)
+
+    def on_input_changed(self, message: Input.Changed) -> None:
+        self._narrow(message.value)
+
+    def on_input_submitted(self) -> None:
+        self._list.action_open()
+
+    def on_table_opened(self, message: Table.Opened) -> None:
+        if (at := self._shown.index(message.key)) is not None:
+            self.answer(self._shown.choices[at])
+
+    def action_move(self, step: int) -> None:
+        self._list.action_move(step)
+
+    def _narrow(self, typed: str) -> None:
+        self._shown = _Choices(matching(self._choices, typed) if typed.strip() else self._choices)
+        self._list.rewind()
+        self._list.show(self._shown, Text("Nothing matches.", look.FAINT))

@@ -1,0 +1,70 @@
+"""The lines above a view: the cluster's totals, the tabs, and a warning for each source that is stale."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich.text import Text
+from textual import events
+from textual.message import Message
+from textual.strip import Strip
+
+from gpuctl.config.settings import Settings
+from gpuctl.model.snapshot import Snapshot
+from gpuctl.views import look
+from gpuctl.views.pages.banner import alerts, banner
+from gpuctl.views.totals import Totals
+from gpuctl_widgets.canvas import Canvas
+from gpuctl_widgets.columns import fitted
+
+
+class Header(Canvas):
+    @dataclass
+    class TabClicked(Message):
+        tab: int
+
+    def __init__(self, settings: Settings, tabs: Sequence[str]) -> None:
+        super().__init__()
+        self.tab = 0
+        self.trail: list[str] = []
+        """The pages that are open, from the first to the one in sight."""
+        self._settings = settings
+        self._tabs = tabs
+        self._cluster: tuple[Snapshot, Totals] | None = None
+
+    def update(self, snapshot: Snapshot, totals: Totals) -> None:
+        self._cluster = snapshot, totals
+        self.redraw()
+
+    def draw(self, width: int, height: int) -> list[Strip]:
+        if self._cluster is None:
+            return []
+        (snapshot, totals), now = self._cluster, time.time()
+        lines = [banner(snapshot, totals, self._settings, now, width), Text().join(self._labels(width))]
+        lines += alerts(snapshot, self._settings, now)
+        if self.trail:
+            *before, here = self._tabs[self.tab], *self.trail
+            trail = Text.assemble((" › ".join([*before, ""]), look.FAINT), (here, "bold"))
+            lines.append(fitted(trail, width, cut_left=True))
+        self.styles.height = len(lines)
+        return [self.strip(fitted(line[: len(line.plain.rstrip())], width)) for line in lines]
+
+    def _labels(self, width: int) -> list[Text]:
+        """Where the names do not fit, only the open tab has one."""
+        roomy = sum(len(name) + 4 for name in self._tabs) - 2 <= width
+        return [
+            Text.assemble((f"{at + 1} {name}", f"bold underline {look.ACCENT}"), "  ")
+            if at == self.tab
+            else Text.assemble((str(at + 1), look.FAINT), f" {name}  " if roomy else " ")
+            for at, name in enumerate(self._tabs)
+        ]
+
+    def on_click(self, event: events.Click) -> None:
+        if (at := event.get_content_offset(self)) is None or at.y != 1:
+            return
+        edge = 0
+        for tab, label in enumerate(self._labels(self.size.width)):
+            edge += label.cell_len
+            if at.x < edge:
+                self.post_message(self.TabClicked(tab))
+                return

@@ -1,0 +1,97 @@
+"""Holds the tabs and the pages opened from them, and shows one at a time."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from textual.app import ComposeResult
+from textual.containers import Container
+
+from gpuctl.monitor.cluster import Cluster
+from gpuctl.tui.screens.action import ActionPage
+from gpuctl.tui.screens.actions import ActionsTab
+from gpuctl.tui.screens.fabric import FabricTab
+from gpuctl.tui.screens.finding import FindingPage
+from gpuctl.tui.screens.findings import FindingsTab
+from gpuctl.tui.screens.gpu import GpuPage
+from gpuctl.tui.screens.gpus import GpusTab
+from gpuctl.tui.screens.job import JobPage
+from gpuctl.tui.screens.jobs import JobsTab
+from gpuctl.tui.screens.mig import MigTab
+from gpuctl.tui.screens.node import NodePage
+from gpuctl.tui.screens.nodes import NodesTab
+from gpuctl.tui.screens.overview import OverviewTab
+from gpuctl.tui.subject import Kind, Subject
+from gpuctl.tui.view import Page, View
+
+V = TypeVar("V", bound=View)
+
+TABS: dict[str, type[View]] = {
+    "Overview": OverviewTab,
+    "Nodes": NodesTab,
+    "GPUs": GpusTab,
+    "MIG": MigTab,
+    "Fabric": FabricTab,
+    "Jobs": JobsTab,
+    "Findings": FindingsTab,
+    "Actions": ActionsTab,
+}
+PAGES: dict[Kind, type[Page]] = {
+    "node": NodePage,
+    "gpu": GpuPage,
+    "job": JobPage,
+    "finding": FindingPage,
+    "action": ActionPage,
+}
+
+
+class Navigator(Container):
+    """A tab keeps its cursor, filter and marks while another is in sight."""
+
+    def __init__(self, cluster: Cluster, on_arrival: Callable[[], None]) -> None:
+        super().__init__()
+        self.overview = OverviewTab(cluster)
+        self.tab = 0
+        self.pages: list[Page] = []
+        self._cluster = cluster
+        self._on_arrival = on_arrival
+        self._tabs: dict[int, View] = {0: self.overview}
+
+    def compose(self) -> ComposeResult:
+        yield self.overview
+
+    @property
+    def view(self) -> View:
+        return self.pages[-1] if self.pages else self._tabs[self.tab]
+
+    async def switch(self, tab: int) -> None:
+        if tab not in self._tabs:
+            self._tabs[tab] = await self._mounted(list(TABS.values())[tab](self._cluster))
+        self.tab = tab
+        self._arrive([])
+
+    async def open(self, subject: Subject) -> None:
+        """A page that is already on the trail is returned to, so that the trail has no loops."""
+        subjects = [page.subject for page in self.pages]
+        if subject in subjects:
+            self._arrive(self.pages[: subjects.index(subject) + 1])
+        else:
+            page = await self._mounted(PAGES[subject.kind](self._cluster, subject))
+            self._arrive([*self.pages, page])
+
+    def back(self) -> None:
+        self._arrive(self.pages[:-1])
+
+    async def _mounted(self, view: V) -> V:
+        view.display = False
+        await self.mount(view)
+        return view
+
+    def _arrive(self, pages: list[Page]) -> None:
+        left, self.pages = [page for page in self.pages if page not in pages], pages
+        for view in self.query_children(View):
+            view.display = view is self.view
+        self.view.update(self._cluster.monitor.snapshot)
+        self.view.enter()
+        for page in left:
+            page.remove()
+        self._on_arrival()

@@ -1,0 +1,165 @@
+"""The framed boxes that screens are made of: tables, text and plots."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import ClassVar, Generic
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.widget import Widget
+
+from gpuctl.model.snapshot import Snapshot
+from gpuctl.model.text import one_line
+from gpuctl.tui.rows import Layout, ListedRows
+from gpuctl.views import look
+from gpuctl.views.filter import Filter
+from gpuctl.views.listing import Column, Listing, Row, ordered
+from gpuctl.views.pages.drawings import Drawing
+from gpuctl.views.pages.facts import said
+from gpuctl.views.pages.traces import plotted
+from gpuctl_widgets.plots import Trace
+from gpuctl_widgets.sheet import Sheet
+from gpuctl_widgets.table import Table
+
+
+def entitle(pane: Widget, title: str, note: str = "") -> None:
+    """Setting a title repaints the whole pane, so an unchanged one is left alone."""
+    heading, footing = Content(one_line(title)), Content(one_line(note))
+    if pane.border_title != heading.markup:
+        pane.border_title = heading
+    if (pane.border_subtitle or "") != footing.markup:
+        pane.border_subtitle = footing if note else None
+
+
+class ListPane(Table, Generic[Row]):
+    """One of the shared tables, with its own filter, sort and marks."""
+
+    DEFAULT_CLASSES = "pane"
+
+    def __init__(
+        self,
+        title: str,
+        listing: Listing[Row],
+        empty: Callable[[Snapshot], str] | None,
+        *drawings: Drawing[Row],
+        id: str | None = None,
+    ) -> None:
+        """`empty` says why there are no rows. Without it, the pane is hidden when there are none."""
+        super().__init__(id=id)
+        self.title = title
+        self.listing = listing
+        self.filter = Filter(replace(listing, rows=lambda _: self._all))
+        self.sort: tuple[Column[Row], bool] | None = None
+        """The column, and whether it descends."""
+        self.display = empty is not None
+        self._why_empty = empty
+        self._columns = Layout(listing, drawings)
+        self._all: Sequence[Row] = ()
+        self._listed: ListedRows[Row] | None = None
+        self.hidden_marks = 0
+
+    @property
+    def row(self) -> Row | None:
+        return self._listed.rows[self.cursor] if self._listed and self.cursor is not None else None
+
+    @property
+    def chosen(self) -> list[Row]:
+        """The marked rows, whether the filter hides them or not; else the one under the cursor."""
+        if self.marks:
+            return [row for row in self._all if self.listing.key(row) in self.marks]
+        return [] if self.row is None else [self.row]
+
+    def update(self, snapshot: Snapshot) -> None:
+        self._all = self.listing.rows(snapshot)
+        rows = self.filter.rows(snapshot)
+        if self.sort:
+            rows = ordered(snapshot, rows, self.sort[0], reverse=self.sort[1])
+        if self.marks:
+            self.marks.intersection_update(map(self.listing.key, self._all))
+        self.hidden_marks = len(self.marks.difference(map(self.listing.key, rows))) if self.marks else 0
+        if self._why_empty is None:
+            self.display = bool(self._all)
+        if self._all:
+            why = "Nothing matches the filter. Esc clears it."
+        else:
+            why = self._why_empty(snapshot) if self._why_empty else ""
+        self._listed = ListedRows(self.listing, self._columns, snapshot, rows)
+        self.show(self._listed, said(why, look.FAINT))
+
+    def set_filter(self, expression: str) -> None:
+        """Raises UsageError, and then keeps the filter that it had."""
+        if expression.strip() != self.filter.expression:
+            self.filter = Filter(replace(self.listing, rows=lambda _: self._all), expression.strip())
+            self._restart()
+
+    def sort_by(self, column: Column[Row] | None) -> None:
+        """Numbers start with the largest. The same column again turns the order round."""
+        if column is None:
+            self.sort = self.sorted_by = None
+        else:
+            descends = not self.sort[1] if self.sort and self.sort[0] is column else column.numeric
+            self.sort, self.sorted_by = (column, descends), (self._columns.slots.index(column), descends)
+        self._restart()
+
+    def back_out(self) -> bool:
+        """Drop the filter, or else the marks. False if there was neither."""
+        if self.filter.expression:
+            self.filter = Filter(replace(self.listing, rows=lambda _: self._all))
+        elif self.marks:
+            self.marks.clear()
+        else:
+            return False
+        if self._listed is not None:
+            self.update(self._listed.snapshot)
+        return True
+
+    def _restart(self) -> None:
+        self.rewind()
+        if self._listed is not None:
+            self.update(self._listed.snapshot)
+
+    def redraw(self) -> None:
+        super().redraw()
+        title = self.title
+        if self.filter.expression:
+            title += f"  {self.count:,} of {len(self._all):,}  /{self.filter.expression}"
+        elif self.count:
+            title += f"  {self.count:,}"
+        notes = []
+        if self.marks:
+            notes.append(
+                f"{len(self.marks):,} marked" + f", {self.hidden_marks:,} hidden" * bool(self.hidden_marks)
+            )
+        if len(self.in_view) < self.count:
+            notes.append(f"{self.in_view.start + 1:,}–{self.in_view.stop:,} of {self.count:,}")
+        entitle(self, title, "   ".join(notes))
+
+    def on_table_heading_clicked(self, message: Table.HeadingClicked) -> None:
+        if isinstance(slot := self._columns.slots[message.column], Column):
+            self.sort_by(slot)
+
+
+class TextPane(Sheet, can_focus=True):
+    """It takes the focus so that the keys can scroll a page past it."""
+
+    DEFAULT_CLASSES = "pane"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("down,j", "step(1)", priority=True),
+        Binding("up,k", "step(-1)", priority=True),
+    ]
+
+    def __init__(self, title: str = "", *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        entitle(self, title)
+
+    def action_step(self, step: int) -> None:
+        self.post_message(Table.Overran(step))
+
+    def say(self, sentence: str) -> None:
+        self.show(Text(one_line(sentence), look.FAINT))
+
+    def plot(self, traces: Sequence[Trace], now: float, interval: float, lines_each: int = 1) -> None:
+        title, content = plotted(traces, now, interval, lines_each)
+        entitle(self, title)
+        self.show(content)

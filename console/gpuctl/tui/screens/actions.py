@@ -1,0 +1,68 @@
+"""The Actions tab: the journal, with the story of the action under the cursor."""
+
+import asyncio
+from dataclasses import replace
+
+from rich.console import Group
+from textual import work
+from textual.app import ComposeResult
+
+from gpuctl.model.snapshot import Snapshot
+from gpuctl.model.text import counted
+from gpuctl.monitor.cluster import Cluster
+from gpuctl.store.journal import Journal, JournalError
+from gpuctl.store.records import Entry
+from gpuctl.tui.panes import ListPane, TextPane
+from gpuctl.tui.view import View
+from gpuctl.views import look
+from gpuctl.views.journal import actions_listing, story
+from gpuctl.views.pages.facts import said
+
+
+class ActionsTab(View):
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._journal = Journal(cluster.settings.state_dir)
+        self._entries: list[Entry] = []
+        self._problems: list[JournalError] = []
+        self._why_empty = "Reading the journal…"
+        self._reading = False
+        listing = replace(actions_listing(()), rows=lambda _: self._entries)
+        self._actions = ListPane("Actions", listing, lambda _: self._why_empty)
+        self._detail = TextPane("What happened", id="detail")
+        self._detail.can_focus = self._detail.display = False
+
+    def compose(self) -> ComposeResult:
+        yield self._actions
+        yield self._detail
+
+    def update(self, snapshot: Snapshot) -> None:
+        self._actions.update(snapshot)
+        if not self._reading:
+            self._reading = True
+            self._read()
+
+    @work
+    async def _read(self) -> None:
+        """In a thread, because a team's journal is often on NFS."""
+        try:
+            self._entries, self._problems = await asyncio.to_thread(self._journal.entries)
+        except JournalError as error:
+            self._entries, self._problems = [], [error]
+        self._reading = False
+        self._why_empty = "No action has been run yet. Press a on a node or a finding."
+        if self._problems:
+            self._why_empty = "No action can be shown."
+        self._actions.update(self.cluster.monitor.snapshot)
+        self._detail.display = bool(self._entries or self._problems)
+        self.on_table_moved()
+
+    def on_table_moved(self) -> None:
+        lines = [said(f"▲ {problem}", look.WARNING) for problem in self._problems[:1]]
+        if len(self._problems) > 1:
+            lines.append(
+                said(f"▲ {counted(len(self._problems) - 1, 'more file')} cannot be read.", look.WARNING)
+            )
+        if entry := self._actions.row:
+            lines += story(entry)
+        self._detail.show(Group(*lines or [said("Select an action to see what it did.", look.FAINT)]))

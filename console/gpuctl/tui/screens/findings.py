@@ -1,0 +1,34 @@
+"""The Findings tab, with the evidence and next step of the one under the cursor."""
+
+from textual.app import ComposeResult
+
+from gpuctl.model.snapshot import Snapshot
+from gpuctl.monitor.cluster import Cluster
+from gpuctl.tui.panes import ListPane, TextPane
+from gpuctl.tui.view import View
+from gpuctl.views.pages import absence
+from gpuctl.views.pages.finding import account
+from gpuctl.views.pages.listings import RULED_FINDINGS
+
+
+class FindingsTab(View):
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._findings = ListPane("Findings", RULED_FINDINGS, absence.of_findings)
+        self._detail = TextPane("Evidence and next step", id="detail")
+        self._detail.can_focus = False
+
+    def compose(self) -> ComposeResult:
+        yield self._findings
+        yield self._detail
+
+    def update(self, snapshot: Snapshot) -> None:
+        self._findings.update(snapshot)
+        self._detail.display = bool(self._findings.count)
+        self.on_table_moved()
+
+    def on_table_moved(self) -> None:
+        if finding := self._findings.row:
+            self._detail.show(account(self.cluster.monitor.snapshot, finding))
+        else:
+            self._detail.say("Select a finding to see its evidence.")

@@ -1,0 +1,52 @@
+"""The first screen: what is broken, who is hurt, and what to do."""
+
+from textual.app import ComposeResult
+from textual.containers import Container
+
+from gpuctl.model.snapshot import Snapshot
+from gpuctl.monitor.cluster import Cluster
+from gpuctl.tui.fleet import FleetPane
+from gpuctl.tui.panes import ListPane, TextPane
+from gpuctl.tui.subject import Subject
+from gpuctl.tui.view import Open, View
+from gpuctl.views.pages import absence
+from gpuctl.views.pages.listings import BRIEF_FINDINGS
+from gpuctl.views.pages.traces import Trends
+from gpuctl_widgets.heatmap import HeatMap
+from gpuctl_widgets.table import Table
+
+
+class OverviewTab(View):
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self.trends = Trends()
+        self._findings = ListPane("Findings", BRIEF_FINDINGS, absence.of_findings, id="findings")
+        self._fleet = FleetPane()
+        self._plots = TextPane(id="trends")
+        self._plots.can_focus = False
+
+    def compose(self) -> ComposeResult:
+        yield self._findings
+        yield Container(self._fleet, self._plots, id="below")
+
+    @property
+    def subjects(self) -> list[Subject]:
+        if self.pane is not self._fleet:
+            return super().subjects
+        return [] if self._fleet.selected is None else [Subject("node", self._fleet.selected)]
+
+    def update(self, snapshot: Snapshot) -> None:
+        self._findings.update(snapshot)
+        self._fleet.update(snapshot)
+        self._plots.plot(self.trends.traces(), snapshot.taken_at, self.cluster.settings.interval)
+
+    def on_table_overran(self, message: Table.Overran) -> None:
+        if message.step > 0:
+            self.screen.set_focus(self._fleet)
+
+    def on_heat_map_overran(self, message: HeatMap.Overran) -> None:
+        if message.step < 0:
+            self.screen.set_focus(self._findings)
+
+    def on_heat_map_opened(self, message: HeatMap.Opened) -> None:
+        self.post_message(Open(Subject("node", message.key)))

@@ -1,0 +1,175 @@
+"""The one full screen: header, the view in sight, and the bottom line. Its keys work in every view."""
+
+import time
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+
+from gpuctl.model.snapshot import Snapshot
+from gpuctl.monitor.cluster import Cluster
+from gpuctl.tui.commands import Commands
+from gpuctl.tui.dialogs.help import HelpDialog
+from gpuctl.tui.filterbar import FilterBar
+from gpuctl.tui.footer import Footer, Hint
+from gpuctl.tui.header import Header
+from gpuctl.tui.navigator import TABS, Navigator
+from gpuctl.tui.panes import TextPane
+from gpuctl.tui.runs import Runs
+from gpuctl.tui.view import WIDE, Open
+from gpuctl.views.pages.banner import stalled_s
+from gpuctl.views.totals import fleet_totals
+
+_KEYS = {
+    **{str(at + 1): f"tab({at})" for at in range(len(TABS))},
+    "escape": "back",
+    "tab": "cycle(1)",
+    "shift+tab": "cycle(-1)",
+    "slash": "filter",
+    "space": "mark",
+    "s": "sort",
+    "a": "act",
+    "y": "copy",
+    "exclamation_mark": "shell",
+    "colon": "palette",
+    "question_mark": "help",
+    "q": "app.quit",
+}
+
+
+class Workspace(Screen[None]):
+    AUTO_FOCUS = ""
+    HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (WIDE, "wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "tiny"), (16, "short"), (36, "tall")]  # noqa: RUF012
+    # Priority keys run in the order typed, even when a slow link delivers several at once.
+    BINDINGS: ClassVar[list[BindingType]] = [Binding(key, does, priority=True) for key, does in _KEYS.items()]
+
+    def __init__(self, cluster: Cluster, runs: Runs) -> None:
+        super().__init__()
+        self._cluster = cluster
+        self._header = Header(cluster.settings, list(TABS))
+        self._navigator = Navigator(cluster, self._arrived)
+        self._filter = FilterBar()
+        self._footer = Footer()
+        self._commands = Commands(cluster, runs, self._navigator, self._footer)
+
+    def compose(self) -> ComposeResult:
+        yield from (self._header, self._navigator, self._filter, self._footer)
+
+    def on_mount(self) -> None:
+        self._unsubscribe = self._cluster.monitor.subscribe(self._show)
+        self._show(self._cluster.monitor.snapshot)
+        self.set_interval(1, self._watch_the_clock)
+
+    def on_unmount(self) -> None:
+        self._unsubscribe()
+
+    def on_screen_resume(self) -> None:
+        self._navigator.view.enter()
+
+    def on_resize(self) -> None:
+        self._navigator.view.update(self._cluster.monitor.snapshot)
+
+    def _show(self, snapshot: Snapshot) -> None:
+        totals = fleet_totals(snapshot)
+        self._navigator.overview.trends.record(snapshot, totals)
+        self._navigator.view.update(snapshot)
+        if not self._filter.display:
+            self._navigator.view.enter()
+        self._header.update(snapshot, totals)
+        self._orient()
+        self._watch_the_clock()
+
+    def _watch_the_clock(self) -> None:
+        """A monitor that has stalled sends nothing, so only the clock can tell."""
+        stalled = stalled_s(self._cluster.monitor.snapshot, self._cluster.settings, time.time())
+        self._navigator.set_class(stalled is not None, "stalled")
+        self._header.redraw()
+
+    def _arrived(self) -> None:
+        self._filter.close()
+        self._footer.hush()
+        self._orient()
+        self._header.redraw()
+
+    def _orient(self) -> None:
+        navigator, snapshot = self._navigator, self._cluster.monitor.snapshot
+        self._header.tab = navigator.tab
+        self._header.trail = [page.subject.label(snapshot) for page in navigator.pages]
+        self._footer.hint(self._hints())
+
+    def _hints(self) -> list[Hint]:
+        view = self._navigator.view
+        table = view.table
+        undoes = table and ("unfilter" if table.filter.expression else "unmark" if table.marks else None)
+        back = undoes or ("back" if self._navigator.pages else None)
+        hints = {
+            ("esc", back or ""): back,
+            ("enter", "open"): not isinstance(view.pane, TextPane),
+            ("a", "actions"): True,
+            ("tab", "next pane"): len(view.panes) > 1,
+            ("/", "filter"): table,
+            ("s", "sort"): table,
+            (":", "go to"): True,
+            ("space", "mark"): table,
+            ("y", "copy"): True,
+            ("!", "shell"): True,
+        }
+        return [hint for hint, applies in hints.items() if applies]
+
+    def on_descendant_focus(self) -> None:
+        self._orient()
+
+    async def on_open(self, message: Open) -> None:
+        await self._navigator.open(message.subject)
+
+    async def on_header_tab_clicked(self, message: Header.TabClicked) -> None:
+        await self._navigator.switch(message.tab)
+
+    def on_filter_bar_closed(self) -> None:
+        self._footer.display = True
+        self._navigator.view.enter()
+
+    async def action_tab(self, tab: int) -> None:
+        await self._navigator.switch(tab)
+
+    def action_back(self) -> None:
+        table = self._navigator.view.table
+        if self._filter.display:
+            self._filter.cancel()
+        elif not (table and table.back_out()):
+            self._navigator.back()
+        self._orient()
+
+    def action_cycle(self, step: int) -> None:
+        if not self._filter.display:
+            self._navigator.view.cycle(step)
+
+    def action_filter(self) -> None:
+        if table := self._commands.table():
+            self._footer.display = False
+            self._filter.open(table)
+
+    def action_mark(self) -> None:
+        if table := self._navigator.view.table:
+            table.toggle_mark()
+            self._orient()
+
+    async def action_sort(self) -> None:
+        await self._commands.sort()
+
+    async def action_act(self) -> None:
+        await self._commands.act()
+
+    def action_copy(self) -> None:
+        self._commands.copy()
+
+    async def action_shell(self) -> None:
+        await self._commands.shell()
+
+    async def action_palette(self) -> None:
+        await self._commands.palette()
+
+    async def action_help(self) -> None:
+        await self.app.push_screen(HelpDialog())

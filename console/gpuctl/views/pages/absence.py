@@ -1,0 +1,82 @@
+"""Sentences that say why there is nothing to show. No answer never reads like an empty one."""
+
+from gpuctl.model.node import Node
+from gpuctl.model.snapshot import Snapshot
+from gpuctl.model.text import counted
+
+
+def of_schedule(snapshot: Snapshot, otherwise: str) -> str:
+    source = snapshot.scheduler_source
+    if source is None:
+        return "There is no scheduler, so there are no jobs. Start with --login or --slurm-url to read Slurm."
+    if source.read_at is not None:
+        return otherwise
+    return f"Cannot read {source.name}: {source.error}" if source.error else f"Waiting for {source.name}…"
+
+
+def of_job(snapshot: Snapshot) -> str:
+    if snapshot.scheduler is None:
+        return "There is no scheduler to ask about this job. Its id comes from its processes' cgroup."
+    return of_schedule(
+        snapshot, f"{snapshot.scheduler} does not list this job: it has ended, or is new or hidden."
+    )
+
+
+def of_nodes(snapshot: Snapshot) -> str:
+    if failed := next((source for source in snapshot.sources if source.error), None):
+        return f"No nodes are known. {failed.name}: {failed.error}"
+    if snapshot.scheduler:
+        return of_schedule(snapshot, f"{snapshot.scheduler} lists no nodes to watch.")
+    return "No nodes to watch. Name some with --nodes."
+
+
+def of_readings(snapshot: Snapshot, otherwise: str) -> str:
+    """For things that only the nodes themselves can tell."""
+    if not snapshot.nodes:
+        return of_nodes(snapshot)
+    live = int(snapshot.arrays.live_hosts.sum())
+    if live == len(snapshot.nodes):
+        return otherwise
+    if live:
+        return (
+            f"{otherwise} {len(snapshot.nodes) - live:,} of {len(snapshot.nodes):,} nodes are not being read."
+        )
+    source = next((source for source in snapshot.sources if source.name != snapshot.scheduler), None)
+    if source is None:
+        return "The nodes are not read, because SSH is off (--no-ssh)."
+    if source.error:
+        return f"No node answers: {source.error}"
+    if source.read_at is not None:
+        return "No node answers."
+    return f"Connecting to {counted(len(snapshot.nodes), 'node')}…"
+
+
+def of_findings(snapshot: Snapshot) -> str:
+    if snapshot.arrays.live_hosts.any():
+        return of_readings(snapshot, "No faults found.")
+    return f"No findings so far. {of_readings(snapshot, '')}"
+
+
+def unread(node: Node) -> str | None:
+    """Why the node is not being read, or `None` if it is."""
+    if node.reach == "ok":
+        return None
+    if node.report.error:
+        return node.report.error
+    if node.reach == "stale":
+        return "It has stopped sending readings."
+    if node.state == "powered_down":
+        return "It is powered down, so it is not dialled."
+    return "It is not dialled." if node.report.link == "idle" else "Connecting…"
+
+
+def on_node(node: Node, otherwise: str) -> str:
+    return f"Not known. {why}" if (why := unread(node)) else otherwise
+
+
+def on_gpus(node: Node, otherwise: str) -> str:
+    """For things that only the node's driver can tell."""
+    nvml = node.report.nvml
+    if nvml.status != "ok":
+        otherwise = f"Not known. NVML: {nvml.detail or nvml.status.replace('_', ' ')}"
+    return on_node(node, otherwise)

@@ -1,0 +1,31 @@
+"""A finding in full: what, where, whom it hurts, what to do, and the evidence."""
+
+from rich.text import Text
+
+from gpuctl.model.finding import Finding
+from gpuctl.model.snapshot import Snapshot
+from gpuctl.views import look, trouble, units
+from gpuctl.views.pages.facts import Fact, Facts, ago, aside, said
+
+
+def title(finding: Finding) -> Text:
+    return said(
+        f"{look.SEVERITY_GLYPH[finding.severity]} {finding.title}", look.SEVERITY_STYLE[finding.severity]
+    )
+
+
+def account(snapshot: Snapshot, finding: Finding) -> Facts:
+    hurt = trouble.hurt(snapshot, finding.jobs)
+    if len(finding.jobs) > 1:
+        hurt = f"{hurt}: {', '.join(trouble.owners(snapshot, finding.jobs))}"
+    unseen = "not known" if snapshot.schedule_is_old or finding.blind else "no job"
+    since = ago(snapshot.taken_at, finding.since)
+    facts: list[Fact] = [
+        ("What", aside(title(finding), f"({finding.severity}, {finding.rule})")),
+        ("Where", trouble.place(finding)),
+        ("Since", since and aside(Text(since), units.timestamp(finding.since))),
+        ("Hurts", hurt or Text(unseen, look.FAINT)),
+        ("Next step", said(finding.next_step, "bold")),
+    ]
+    facts += [("" if at else "Evidence", line) for at, line in enumerate(finding.evidence)]
+    return Facts(facts, paired=False)
