@@ -4,6 +4,7 @@ import re
 
 from msgspec import Struct
 
+_MAX_TASKS_LENGTH = 60
 _ID = re.compile(r"([0-9]{1,10})(?:_([0-9]+|\[[^\]]*\]?)|\+([0-9]{1,10}))?(?:\.(\w+))?")
 
 
@@ -20,6 +21,12 @@ def parse_job_id(text: str) -> JobId:
     if not match:
         raise ValueError(f"{text[:40]!r} is not a job id")
     return JobId(int(match[1]), match[2], int(match[3]) if match[3] else None, match[4])
+
+
+def shorten(text: str) -> str:
+    """A long list of array tasks, cut where slurmrestd cuts it."""
+    job, _, tasks = text.partition("_[")
+    return f"{job}_[{tasks[:_MAX_TASKS_LENGTH]}...]" if len(tasks.rstrip("]")) > _MAX_TASKS_LENGTH else text
 
 
 def job_order(text: str) -> tuple[int, bool, int]:

@@ -11,7 +11,7 @@ from gpuctl.model.hostlist import expand
 from gpuctl.model.scheduling import ON_NODES, OUT_OF_SERVICE, Allocation, Job, ScheduledNode
 from gpuctl.model.text import one_line
 from gpuctl.sources.slurm.gres import gpus_in_tres, parse_gres
-from gpuctl.sources.slurm.ids import parse_job_id
+from gpuctl.sources.slurm.ids import parse_job_id, shorten
 from gpuctl.sources.slurm.states import job_state, node_state
 
 R = TypeVar("R")
@@ -130,7 +130,7 @@ class JobRecord(Struct, frozen=True, kw_only=True):
         asked = ",".join((self.per_job, self.per_node, self.per_task, self.per_socket))
         kinds = {entry.type for entry in held or parse_gres(asked) or parse_gres(self.tres) if entry.type}
         return Job(
-            id=self.id,
+            id=shorten(self.id),
             name=_text(self.name),
             user=_text(self.user),
             state=state,

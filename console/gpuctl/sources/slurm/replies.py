@@ -157,7 +157,10 @@ def _decode(data: bytes | Raw, shape: type[S]) -> S:
     try:
         try:
             return msgspec.json.decode(data, type=shape)
-        except UnicodeDecodeError:  # Slurm passes on whatever bytes a job was named with.
+        except (
+            UnicodeDecodeError,
+            msgspec.DecodeError,
+        ):  # Slurm passes on whatever bytes a job was named with.
             return msgspec.json.decode(bytes(data).decode(errors="replace"), type=shape)
     except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(str(error)) from None
