@@ -18,7 +18,6 @@ from gpuctl.transport.endpoint import FixedEndpoint
 from gpuctl.transport.ssh.library import asyncssh
 
 _START_LIMIT_S = 60
-_SCHEDULER_INTERVAL_S = 5.0  # Nobody else uses this controller.
 _HARMLESS = (
     "nodes", "no_ssh", "interval", "timeout", "observe", "read_only", "dry_run", "max_nodes", "ascii",
 )  # fmt: skip
@@ -48,7 +47,8 @@ async def demo_cluster(
                     cluster="demo",
                     scheduler="slurm",
                     login=LOGIN,
-                    scheduler_interval=min(settings.scheduler_interval, _SCHEDULER_INTERVAL_S),
+                    # Nobody else uses this controller, so it is read as often as is cheap.
+                    scheduler_interval=5 if nodes <= 1024 else 15,
                     state_dir=folder / "state",
                     **{key: getattr(settings, key) for key in _HARMLESS},
                 ),

@@ -32,17 +32,6 @@ class Probe:
 
     def receive(self, data: bytes) -> None:
         self._input += data
-        try:
-            self._read_input()
-        except ValueError as error:
-            self._channel.write_stderr(f"{error}\n".encode())
-            self._exit(1)
-
-    def stop(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-
-    def _read_input(self) -> None:
         if self._bundle_left is None:
             if b"\n" not in self._input:
                 return
@@ -59,6 +48,11 @@ class Probe:
                 self._channel.write(f"{MAGIC}\n".encode())
                 self._beat(since_beat=0)
 
+    def end(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._channel.exit(0)
+
     def _beat(self, since_beat: float) -> None:
         """The next beat is the console's first that is at least `since_beat` away."""
         soonest = self._loop.time() + since_beat
@@ -71,10 +65,6 @@ class Probe:
             if self._world.now - silent_since > _CUT_AFTER_S:
                 self._channel.get_connection().abort()
         elif self._loop.time() - self._heard_at > SILENCE_LIMIT_S:
-            self._exit(0)
+            self.end()
         elif not self._channel.is_closing():
             self._channel.write(self._frames.beat())
-
-    def _exit(self, status: int) -> None:
-        self.stop()
-        self._channel.exit(status)

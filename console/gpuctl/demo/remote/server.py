@@ -98,13 +98,12 @@ class _Session(asyncssh.SSHServerSession[bytes]):
 
     def eof_received(self) -> bool:
         if self._probe:
-            self._probe.stop()
-            self._channel.exit(0)
+            self._probe.end()
         return True
 
     def connection_lost(self, exc: Exception | None) -> None:
         if self._probe:
-            self._probe.stop()
+            self._probe.end()
 
     def _answer(self) -> Answer:
         try:

@@ -49,7 +49,7 @@ class Job:
         usual = self.work.load
         self.load = usual._replace(
             power=usual.power * rng.uniform(0.96, 1.03),
-            memory=usual.memory * (rng.uniform(0.3, 1.08) if self.gpus == 1 else rng.uniform(0.95, 1.03)),
+            memory=usual.memory * rng.uniform(0.3 if self.gpus == 1 and usual.memory < 0.8 else 0.95, 1.03),
             nvlink=usual.nvlink * (self.work.gpus > 1),
             fabric=usual.fabric * (self.work.nodes > 1),
             offset_s=_offset_s(usual, rng),

@@ -67,6 +67,7 @@ class Sensors:
         self._leakage = rng.normal(1, 0.018, count)
         self._inlet_c = np.repeat(rng.normal(25, 1.2, len(machines)), GPUS_PER_NODE)
         self._rise_c = rng.normal(42, 1.8, count) + 5 * (np.arange(count) % 2)
+        self._host_mem_share = rng.uniform(0.7, 0.85, len(machines))
 
         self._temp_c = np.zeros(count)
         self._at = -math.inf
@@ -176,11 +177,12 @@ class Sensors:
     def _hosts(self, at: float, util: Array, gpu_mem_bytes: Array, rng: np.random.Generator) -> Array:
         busy = util.reshape(-1, GPUS_PER_NODE).mean(axis=1)
         cpu_pct = 0.4 + 31 * busy * rng.uniform(0.9, 1.1, len(busy))
-        held = gpu_mem_bytes.reshape(-1, GPUS_PER_NODE).sum(axis=1)
+        held = gpu_mem_bytes.reshape(-1, GPUS_PER_NODE).sum(axis=1) * self._host_mem_share
         return _table(
             HOST,
             cpu_pct=cpu_pct,
-            mem_used_bytes=0.018 * self._board["host_mem_mib"][::GPUS_PER_NODE] * MIB + 0.8 * held,
+            mem_used_bytes=0.018 * self._board["host_mem_mib"][::GPUS_PER_NODE] * MIB
+            + held * (1 + 0.002 * cpu_pct),
             load1=cpu_pct / 100 * self._board["cpus"][::GPUS_PER_NODE],
             uptime_s=at - self._booted_at,
             gpu_age_s=np.zeros(len(busy)),
