@@ -80,7 +80,8 @@ class Facts:
         for age, text in frame.lines:
             self._log.add(text, now - age)
         events = (*self._carried, *self._log.events)
-        self.report = replace(self.report, kernel=KernelLog(frame.source, frame.error, events, frame.dropped))
+        kernel = KernelLog(frame.source, frame.error, events, frame.dropped, truncated=frame.truncated)
+        self.report = replace(self.report, kernel=kernel)
 
 
 def _before(events: tuple[KernelEvent, ...], limit: float) -> tuple[KernelEvent, ...]:

@@ -41,6 +41,7 @@ class KernelFrame(Struct, tag_field="t", tag="kernel"):
     source: str | None = None
     error: str | None = None
     dropped: int = 0
+    truncated: bool = False
 
 
 Frame = SampleFrame | HostFrame | GpusFrame | ProcessesFrame | PortsFrame | KernelFrame

@@ -95,7 +95,9 @@ class NodeWatch:
 
     def _fail(self, error: Exception, kind: DialFailure) -> DialError:
         """Even a bug shows on its node, which would otherwise look as if it were still being dialled."""
-        if not isinstance(error, GpuctlError):
+        if isinstance(error, OSError):
+            error = GpuctlError(f"Cannot watch {self._name}: {error}", "Check `ulimit -a` on this machine.")
+        elif not isinstance(error, GpuctlError):
             error = GpuctlError(f"Watching {self._name} failed: {error!r}", "This is a bug in gpuctl.")
         if not isinstance(error, DialError):
             error = DialError(kind, error.cause, error.remedy)

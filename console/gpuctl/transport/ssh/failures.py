@@ -15,8 +15,16 @@ _CHANGED_NAME = re.compile(r"Host key for (\S+) has changed")
 class NameLeadsNowhere(DialError):
     """The scheduler's address for the node may do better."""
 
-    def __init__(self, name: str, why: str) -> None:
-        super().__init__("network", f"Cannot reach {name}: {why}", _check(name))
+
+class Dropped(DialError):
+    """sshd hung up before the login began, as it does past MaxStartups. Soon it may not."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            "network",
+            f"{name} hung up before the login",
+            "Check its load, and MaxStartups in its sshd_config.",
+        )
 
 
 class NeedsSystemSsh(Exception):
@@ -25,6 +33,18 @@ class NeedsSystemSsh(Exception):
 
 def unreachable(name: str, why: str) -> DialError:
     return DialError("network", f"Cannot reach {name}: {why}", _check(name))
+
+
+def not_found(name: str, why: str) -> DialError:
+    return NameLeadsNowhere("network", f"Cannot reach {name}: {why}", _check(name))
+
+
+def not_forwarded(name: str, jump: str) -> DialError:
+    return NameLeadsNowhere(
+        "jump",
+        f"The jump host {jump} may not connect to {name}",
+        "Ask about AllowTcpForwarding and PermitOpen there, or run gpuctl on that host.",
+    )
 
 
 def silent(name: str, timeout: float) -> DialError:
@@ -87,7 +107,7 @@ def from_stderr(name: str, user: str, stderr: str, key_remedy: str | None = None
     if _REFUSED.search(stderr):
         return refused(name, user, key_remedy)
     if _UNRESOLVED.search(stderr):
-        return NameLeadsNowhere(name, last)
+        return not_found(name, last)
     return unreachable(name, last or "ssh gave no reason")
 
 

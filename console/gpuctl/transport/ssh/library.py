@@ -12,9 +12,18 @@ with warnings.catch_warnings():
     from asyncssh.encryption import get_encryption_algs
     from asyncssh.kex import get_kex_algs
     from asyncssh.mac import get_mac_algs
+    from asyncssh.public_key import SSHOpenSSHCertificate as OpenSshCertificate
     from asyncssh.public_key import get_certificate_algs, get_public_key_algs
 
-__all__ = ["BASE_OPTIONS", "CIPHERS", "HOST_KEY_ALGORITHMS", "KEY_EXCHANGES", "MACS", "asyncssh"]
+__all__ = [
+    "BASE_OPTIONS",
+    "CIPHERS",
+    "HOST_KEY_ALGORITHMS",
+    "KEY_EXCHANGES",
+    "MACS",
+    "OpenSshCertificate",
+    "asyncssh",
+]
 
 CIPHERS = frozenset(map(bytes.decode, get_encryption_algs()))
 KEY_EXCHANGES = frozenset(map(bytes.decode, get_kex_algs()))

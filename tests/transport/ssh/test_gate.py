@@ -1,0 +1,75 @@
+import asyncio
+
+from gpuctl.model.errors import DialError
+from gpuctl.transport.ssh import gate as gate_module
+from gpuctl.transport.ssh import pace
+from gpuctl.transport.ssh.gate import FIRST_CREDIT, Gate
+
+
+async def tried(gate, names, refusing=()):
+    """The names that the gate let through, of all these asking at once."""
+    through = []
+
+    async def log_in(name):
+        async with gate.login(name):
+            through.append(name)
+            await asyncio.sleep(0)
+            if name in refusing:
+                raise DialError("auth", f"{name} refused")
+
+    await asyncio.gather(*map(log_in, names), return_exceptions=True)
+    return through
+
+
+def nodes(prefix, count):
+    return [f"{prefix}{number}" for number in range(count)]
+
+
+async def test_one_success_buys_only_one_more_refusal():
+    gate, fleet = Gate(), nodes("gpu", 1000)
+    await tried(gate, ["login"])
+    assert len(await tried(gate, fleet, refusing=fleet)) == FIRST_CREDIT + 1
+
+
+async def test_scattered_refusals_keep_no_other_node_out():
+    fleet = nodes("gpu", 1000)
+    assert sorted(await tried(Gate(), fleet, refusing=fleet[::4])) == sorted(fleet)
+
+
+async def test_nodes_that_have_let_us_in_are_dialled_however_many_others_refuse():
+    gate, good, bad = Gate(), nodes("good", 10), nodes("bad", 100)
+    await tried(gate, good)
+    await tried(gate, bad, refusing=bad)
+    assert sorted(await tried(gate, bad + good, refusing=bad)) == good
+
+
+async def test_an_expired_key_is_not_tried_on_the_whole_fleet_again():
+    gate, fleet = Gate(), nodes("gpu", 1000)
+    await tried(gate, fleet)
+    assert len(await tried(gate, fleet, refusing=fleet)) == pace.LOGINS_AT_ONCE
+
+
+async def test_after_a_pause_one_good_login_opens_the_way_for_all(monkeypatch):
+    gate, fleet = Gate(), nodes("gpu", 100)
+    await tried(gate, fleet, refusing=fleet)
+    assert await tried(gate, fleet) == []
+    later = gate_module.time.monotonic() + gate_module.TRIAL_S
+    monkeypatch.setattr(gate_module, "time", type("Clock", (), {"monotonic": lambda: later + 1}))
+    assert sorted(await tried(gate, fleet)) == sorted(fleet)
+
+
+async def test_dead_nodes_give_up_their_turns(monkeypatch):
+    monkeypatch.setattr(pace, "UNANSWERED_S", 0.01)
+    pacer, dialling, everyone = pace.Pace(), [], asyncio.Event()
+
+    async def dial():
+        async with pacer.turn():
+            dialling.append(None)
+            if len(dialling) == 3 * pace.LOGINS_AT_ONCE:
+                everyone.set()
+            await everyone.wait()
+
+    tasks = [asyncio.create_task(dial()) for _ in range(3 * pace.LOGINS_AT_ONCE)]
+    await asyncio.sleep(0)
+    assert len(dialling) == pace.LOGINS_AT_ONCE
+    await asyncio.wait_for(asyncio.gather(*tasks), 30)
