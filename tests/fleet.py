@@ -63,10 +63,11 @@ def node(name="gpu-a01", /, **changes):
 
 
 def job(job_id="4211", nodes=("gpu-a01",), indices=tuple(range(8)), **changes):
+    held = Gres(len(indices), "h100", None, tuple(indices))
     running = Job(
         job_id, "pretrain", "ada", "running", "RUNNING", partition="train", nodes=tuple(nodes),
         gpus_total=len(nodes) * len(indices), started_at=NOW - 3600,
-        allocations=tuple(Allocation(name, (Gres(len(indices), "h100", None, tuple(indices)),)) for name in nodes),
+        allocations=tuple(Allocation(name, (held,)) for name in nodes),
     )  # fmt: skip
     return replace(running, **changes)
 

@@ -36,8 +36,8 @@ def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
 
 
 _COMMANDS: tuple[Callable[..., Any], ...] = (
-    top.top, top.demo, get.get, snapshot.snapshot, check.check, doctor.doctor, drain.drain, resume.resume, actions,
-    completion,
+    top.top, top.demo, get.get, snapshot.snapshot, check.check, doctor.doctor, drain.drain,
+    resume.resume, actions, completion,
 )  # fmt: skip
 for _place, _command in enumerate(_COMMANDS):
     app.command(_command)

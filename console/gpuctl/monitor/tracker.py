@@ -21,14 +21,18 @@ class Tracker:
         self._thresholds = thresholds
         self._verdicts: dict[str, tuple[Node, float, list[Finding]]] = {}
         self._judged: list[Finding] = []
+        self._judged_at = 0.0
         self._open: dict[str, Finding] = {}
 
     def findings(self, snapshot: Snapshot, history: History) -> tuple[Finding, ...]:
         now, before = snapshot.taken_at, self._verdicts
         self._verdicts = {name: self._verdict(node, now) for name, node in snapshot.nodes.items()}
-        if len(before) != len(self._verdicts) or any(
-            verdict is not before.get(name) for name, verdict in self._verdicts.items()
-        ):
+        differs = (
+            name not in before or node is not before[name][0] or findings != before[name][2]
+            for name, (node, _, findings) in self._verdicts.items()
+        )
+        if len(before) != len(self._verdicts) or abs(now - self._judged_at) > REJUDGE_S or any(differs):
+            self._judged_at = now
             alone = [finding for _, _, findings in self._verdicts.values() for finding in findings]
             self._judged = [*fold_alike(alone, self._thresholds), *judge_peers(snapshot, self._thresholds)]
         found = [*self._judged, *judge_fleet(snapshot, history, self._thresholds)]

@@ -45,7 +45,7 @@ def _fitted(natural: dict[Column[Row], int], width: int) -> dict[Column[Row], in
         else room
         for column, room in natural.items()
     }
-    for column in sorted(reversed(widths), key=lambda column: -column.priority):
+    for column in sorted(widths, key=lambda column: column.priority)[::-1]:
         if column.priority and sum(widths.values()) + GAP * (len(widths) - 1) > width:
             del widths[column]
     for column in sorted(widths, key=lambda column: natural[column] - widths[column]):
