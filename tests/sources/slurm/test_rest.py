@@ -111,9 +111,10 @@ async def test_a_published_failure_is_never_an_empty_queue(replay, corpus, name)
         (200, b"<html>Sign in</html>", "not slurmrestd's JSON"),
         (200, b'{"x":' + b"[" * 100_000, "not slurmrestd's JSON"),
         (200, b'{"nodes": [{"name": 3}]}', "None of Slurm's nodes"),
+        (500, b'{"errors": [{"error": "Unspecified error"}], "nodes": []}', "slurmctld is down, or refused"),
         (502, b"bad\nheader " + TOKEN.encode(), r"502: bad header \[token\]\. Check"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 async def test_an_unreadable_reply_gives_one_line(status, body, cause):
     async with rest(lambda _: response(status, body)) as slurm:
@@ -127,6 +128,20 @@ async def test_one_bad_job_costs_only_itself(replay):
     async with rest(replay) as slurm:
         schedule = await slurm.read()
     assert ([job.id for job in schedule.jobs], schedule.skipped) == (["1"], 2)
+
+
+async def test_a_token_that_stops_working_is_replaced_within_the_same_read(replay, tmp_path):
+    path, accepted = tmp_path / "token", [TOKEN]
+    path.write_text(TOKEN)
+
+    def answer(request):
+        return replay(request) if accepted[-1] in request else response(401, b"Authentication failure")
+
+    async with rest(answer, slurm_token_file=path) as slurm:
+        nodes = await slurm.read_nodes()
+        accepted.append(jwt(sun="ada", iat=1))
+        path.write_text(accepted[-1])
+        assert await slurm.read_nodes() == nodes
 
 
 async def test_only_a_socket_is_tried_without_a_token(replay, monkeypatch, tmp_path_factory):

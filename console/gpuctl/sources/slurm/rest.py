@@ -21,9 +21,6 @@ from gpuctl.transport.http import HttpServer
 VERSIONS = (*range(44, 37, -1), *range(45, 57))
 CHANGES_NODES_SINCE = 39
 
-# v0.0.38 says only "Unspecified error" of a bad token.
-_REFUSALS = ("authentication", "unspecified error")
-
 
 class _NotFound(SourceError):
     """The server has no such path."""
@@ -31,6 +28,9 @@ class _NotFound(SourceError):
 
 class _Refused(Exception):
     """The token was not accepted, so nothing was done."""
+
+    def __init__(self, *, certain: bool) -> None:
+        self.certain = certain
 
 
 class SlurmRest:
@@ -106,10 +106,10 @@ class SlurmRest:
                 raise no_token()
             try:
                 return await self._exchange(call, token)
-            except _Refused:
+            except _Refused as refused:
                 self._token = None
                 if fresh:
-                    raise (token.refusal() if token else no_token()) from None
+                    raise (token.refusal(certain=refused.certain) if token else no_token()) from None
 
     async def _exchange(self, call: HttpCall, token: Token | None) -> Envelope:
         try:
@@ -122,8 +122,11 @@ class SlurmRest:
         if envelope and not envelope.errors and reply.status == 200:
             return envelope
         problems = "; ".join(map(str, envelope.errors or ())) if envelope else ""
-        if reply.status in (401, 511) or any(words in problems.lower() for words in _REFUSALS):
-            raise _Refused
+        if reply.status in (401, 511) or "authentication error" in problems:
+            raise _Refused(certain=True)
+        # v0.0.38 says this both of a bad token and of a controller that is down.
+        if "Unspecified error" in problems and token and call.method == "GET":
+            raise _Refused(certain=False)
         said = without_tokens(problems or reply.body[:1024].decode(errors="replace"))[:200]
         if reply.status == 200 and not envelope:
             said = "not slurmrestd's JSON, or cut short"

@@ -44,10 +44,15 @@ class Token:
         self.user = claims.sun or claims.username
         self._expires_at = claims.exp
 
-    def refusal(self) -> SourceError:
+    def refusal(self, *, certain: bool) -> SourceError:
         if self._expires_at and 0 < self._expires_at <= time.time():
             when = datetime.fromtimestamp(self._expires_at, UTC)
             return SourceError(f"The token from {self.origin} expired at {when:%F %T} UTC", _HOW)
+        if not certain:
+            return SourceError(
+                f"slurmctld is down, or refused the token from {self.origin} (slurmrestd does not say which)",
+                "Check that `sinfo` answers. If it does, get a new token with `scontrol token`.",
+            )
         return SourceError(
             f"Slurm refused the token from {self.origin}",
             "Get a new one with `scontrol token` on this cluster, and check that slurm_user is its owner.",
