@@ -25,6 +25,7 @@ class Facts:
         self._log = EventLog()
         self._carried = last.kernel.events
         self._log_begun = False
+        self._read = KernelLog()  # In this run alone.
 
     def readings(self, values: list[int | None]) -> list[int | None] | None:
         """The values of a sample that belong to the report, or `None` if it does not match."""
@@ -39,7 +40,7 @@ class Facts:
             case HostFrame(host):
                 if self.report.host.boot_id not in (None, host.boot_id) and host.boot_id:
                     self._carried = ()
-                    self.report = replace(self.report, kernel=KernelLog())
+                    self.report = replace(self.report, kernel=self._read)
                 self.report = replace(self.report, host=host)
             case GpusFrame():
                 self._add_gpus(frame)
@@ -79,12 +80,11 @@ class Facts:
             self._carried = _before(self._carried, now - frame.lines[0][0] - CLOCK_SLACK_S)
         for age, text in frame.lines:
             self._log.add(text, now - age)
-        events = (*self._carried, *self._log.events)
-        kernel = KernelLog(frame.source, frame.error, events, frame.dropped, truncated=frame.truncated)
+        self._read = KernelLog(frame.source, frame.error, self._log.events, frame.dropped, frame.truncated)
+        kernel = replace(self._read, events=self._carried + self._read.events)
         self.report = replace(self.report, kernel=kernel)
 
 
 def _before(events: tuple[KernelEvent, ...], limit: float) -> tuple[KernelEvent, ...]:
-    return tuple(event for event in events if (event.last_at or event.at or limit) < limit)[
-        -MAX_CARRIED_EVENTS:
-    ]
+    older = tuple(event for event in events if event.latest is not None and event.latest < limit)
+    return older[-MAX_CARRIED_EVENTS:]

@@ -16,8 +16,6 @@ from gpuctl.transport.host import Channel, Host, Result
 
 SILENCE_S = 22.0  # Longer than SSH takes to notice a dead link, which is the better explanation.
 
-_RESTARTS = "gpuctl starts it again; if this goes on, run `gpuctl doctor`."
-
 
 class ProbeKilled(DialError):
     """Something on the node does not want it there."""
@@ -57,7 +55,7 @@ class Session:
             if self._channel:
                 self._channel.kill()
             if self._stopped_for:
-                return DialError("probe", f"The probe on {self._name} {self._stopped_for}", _RESTARTS)
+                return self._failure(self._stopped_for)
             return DialError(
                 "probe",
                 f"{self._name} let us in, but the probe did not start within {self._timeout:g} s",
@@ -119,7 +117,7 @@ class Session:
 
     def _ending(self, result: Result) -> DialError:
         if self._stopped_for:
-            return DialError("probe", f"The probe on {self._name} {self._stopped_for}", _RESTARTS)
+            return self._failure(self._stopped_for)
         if result.status == 127 and not self._lines.greeted:
             return DialError(
                 "no_python", f"{self._name} has no Python 3.6 or later", "Install python3 on the node."
@@ -130,8 +128,12 @@ class Session:
                 f"The probe on {self._name} was killed",
                 "Have the node's epilog and health checks spare `gpuctl-probe`.",
             )
+        if result.status - 128 == Signals.SIGALRM:
+            return self._failure("heard nothing from this console for too long, and left")
         said = (result.stderr.strip() or self._lines.noise.strip()).rpartition(b"\n")[2]
         detail = f": {said[:200].decode(errors='replace')}" if said else ""
-        return DialError(
-            "probe", f"The probe on {self._name} ended with status {result.status}{detail}", _RESTARTS
-        )
+        return self._failure(f"ended with status {result.status}{detail}")
+
+    def _failure(self, what: str) -> DialError:
+        remedy = "gpuctl starts it again; if this goes on, run `gpuctl doctor`."
+        return DialError("probe", f"The probe on {self._name} {what}", remedy)
