@@ -78,9 +78,11 @@ class Probe:
             self._link.send({"t": "sample", "v": self._sample(view)})
 
     def _publish_processes(self, view: "View") -> None:
-        """A change in memory use alone waits for the slow beat."""
+        """A change in the amount of memory alone waits for the slow beat."""
         processes = self._processes.describe(view.clients, view.remembered)
-        listed: "list[Process]" = [{**process, "mem_used_bytes": None} for process in processes]
+        listed: "list[Process]" = [
+            {**process, "mem_used_bytes": process["mem_used_bytes"] and 1} for process in processes
+        ]
         if listed != self._listed or self._pace.due(time.monotonic() - self._listed_at, self._pace.slow):
             self._listed, self._listed_at = listed, time.monotonic()
             self._link.send_if_changed({"t": "processes", "processes": processes})

@@ -37,7 +37,7 @@ TRAFFIC_COUNTERS = {
     ),
 }  # fmt: skip
 REFUSAL_REST_S = 600.0  # Some cards log a kernel error at every read that they refuse.
-STALL_S = 5.0
+SILENT_CARD_S = 5.0
 
 _STATES = {"ACTIVE": "active", "ACTIVE_DEFER": "active", "INIT": "init", "ARMED": "init", "DOWN": "down"}
 _SATURATED_32_BITS = 0xFFFFFFFF
@@ -68,7 +68,7 @@ class Port:
             self.state.update({"rate_gbps": None, "width": None})
             return
         rate = None if state == "DOWN" else _RATE.match(read_text(f"{self._folder}/rate"))
-        address = _PCI_ADDRESS.fullmatch(link_name(self._device) or "")
+        address = _PCI_ADDRESS.fullmatch(os.path.basename(os.path.realpath(self._device)))
         counts = (
             (name, self._count(f"{folder}/{name}"))
             for folder, names in ERROR_COUNTERS.items()
@@ -144,7 +144,7 @@ class Ports:
     def read(self, patience: float) -> "list[PortReading]":
         self._errand.run(patience)
         at, readings = self._latest
-        if time.monotonic() - at < self._pace.beat + STALL_S:
+        if time.monotonic() - at < self._pace.beat + SILENT_CARD_S:
             return readings
         return [({**state, "state": "unknown", "phys_state": None}, {}) for state, _ in readings]
 

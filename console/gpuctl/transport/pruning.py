@@ -7,7 +7,7 @@ from itertools import takewhile
 # Statements are found by their first column: parsing the whole file would take ten times as long.
 _STATEMENT = re.compile(r"^(?:@.*\n)*[^\s#)\]}].*\n(?:[ \t#)\]}].*\n|\n)*", re.MULTILINE)
 _DEFINED = re.compile(r"(?:@.*\n)*(?:def |class |import |from \S+ import |(?=\w+\s*=))(\w+|\*)")
-_COMMENT_OR_BLANK = re.compile(r"^[ \t]*(?:#.*)?\n", re.MULTILINE)
+_COMMENT = re.compile(r"^[ \t]*#.*\n", re.MULTILINE)
 _WORD = re.compile(r"[A-Za-z_]\w*")
 
 
@@ -23,7 +23,7 @@ def pruned(source: str, names: Iterable[str]) -> str:
     wanted = ["*", *names]
     while wanted:
         for place in places.pop(wanted.pop(), ()):
-            kept[place] = _COMMENT_OR_BLANK.sub("", statements[place])
+            kept[place] = _COMMENT.sub("", statements[place])
             wanted += _WORD.findall(kept[place])
     notice = takewhile(lambda line: line.startswith("#"), source.splitlines(keepends=True))
     return "".join(notice) + "".join(kept[place] for place in sorted(kept))

@@ -22,12 +22,13 @@ class Pause:
             self._connect()
             return
         try:
-            held = bool(self.connection.recv(1 << 16))
-        except OSError as error:
-            held = isinstance(error, BlockingIOError)
-        if not held:
-            self.connection.close()
-            self.connection = None
+            self.connection.recv(1)  # A holder sends nothing, so this returns only at the end.
+        except BlockingIOError:
+            return
+        except OSError:
+            pass
+        self.connection.close()
+        self.connection = None
 
     @property
     def active(self) -> bool:

@@ -56,11 +56,15 @@ class Reader:
         while None not in self.quarantine.stalls:
             try:
                 self._read(thorough)
-                return
+                break
             except StallError as stall:
                 stalls += 1
                 self._isolate(stall, alone=stalls == 1)
-        self._inventory.mark_all(_absence(self.quarantine.stalls[None], None))
+        for pci, cause in self.quarantine.stalls.items():
+            if pci is None:
+                self._inventory.mark_all(_absence(cause, None))
+            elif pci in self._inventory.rows:
+                self._inventory.rows[pci].absence = _absence(cause, pci)
 
     def close(self) -> None:
         if self._child:
@@ -99,7 +103,8 @@ class Reader:
         for row in warming:
             self._read_gpu(row, False, False)
         for row in self._inventory.ordered() if fresh else ():
-            if row.absence and not row.identity.get("uuid") and row.pci not in self.quarantine.stalls:
+            named = row.identity.get("uuid") or row.identity.get("serial")
+            if row.absence and not named and row.pci not in self.quarantine.stalls:
                 row.identity = {
                     **row.identity,
                     **self._ask(row.pci, STALL_S, Session.kernel_identity, row.pci),
