@@ -14,6 +14,7 @@ from gpuctl.model.readings import GPU, HOST, MIB, MIG, PORT, Array, ReadingTable
 RESOLUTION_S = 0.25
 _THERMAL_LAG_S = 5.0
 _LOADING_S = 8.0  # A new process fills its memory before it computes.
+_MIG_OVERHEAD_BYTES = 72 * MIB  # Empty instances show a little memory in use.
 _IDLE, _POWER_CAP, _THERMAL_SLOWDOWN = 0x1, 0x4, 0x8 | 0x20 | 0x40
 
 _FIGURES = (
@@ -101,12 +102,13 @@ class Sensors:
         devices = self._activity(at, rng)
         filled = np.clip((at - self._loads["since"]) / _LOADING_S, 0.02, 1)
         mem_bytes = self._loads["memory"] * self._mem_bytes * filled
+        mem_bytes += _MIG_OVERHEAD_BYTES * self._share * (self._share < 1)
         gpus = _Activity(*(self._by_gpu(level * self._share) for level in devices))
         mig_util = np.where(self._board["hopper"][self._gpu_of], 100 * devices.util, np.nan)
         readings = Readings(
             self._hosts(at, gpus.util, self._by_gpu(mem_bytes), rng),
             self._gpus(at, gpus, self._by_gpu(mem_bytes), rng),
-            _table(MIG, util_pct=mig_util, mem_used_bytes=mem_bytes + 72 * MIB * self._share),
+            _table(MIG, util_pct=mig_util, mem_used_bytes=mem_bytes),
             self._ports(gpus.fabric, rng),
         )
         self._at = at
@@ -133,7 +135,7 @@ class Sensors:
 
     def _gpus(self, at: float, level: _Activity, mem_bytes: Array, rng: np.random.Generator) -> Array:
         board, noise = self._board, rng.standard_normal((3, len(mem_bytes)))
-        awake = mem_bytes > 0
+        awake = self._by_gpu(self._loads["memory"]) > 0
         # An open context keeps the clocks up, which costs power by itself.
         drawn = np.where(awake, 0.07 + 0.93 * level.power, 0) * (1 + 0.012 * noise[0])
         power_w = (board["idle_w"] + drawn * (board["limit_w"] - board["idle_w"])) * self._leakage
@@ -142,7 +144,8 @@ class Sensors:
 
         settles_c = self._inlet_c + self._rise_c * power_w / board["limit_w"]
         settles_c = np.where(self._badly_cooled & awake, board["slowdown_c"] + 1.5, settles_c)
-        self._temp_c += (settles_c - self._temp_c) * -math.expm1((self._at - at) / _THERMAL_LAG_S)
+        lag_s = np.where(self._badly_cooled, 1, _THERMAL_LAG_S)  # No heat sink soaks anything up.
+        self._temp_c += (settles_c - self._temp_c) * -np.expm1((self._at - at) / lag_s)
         temp_c = np.rint(self._temp_c)
         slowed = temp_c >= board["slowdown_c"]
 
