@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuctl.model.readings import GPU, HOST, PORT, Array, ReadingTable
+from gpuctl.model.readings import GPU, HOST, MIG, PORT, Array, ReadingTable
 from gpuctl.model.snapshot import Arrays
 
 FINE_BEATS = 32
@@ -68,9 +68,11 @@ class History:
     def __init__(self) -> None:
         self.host = Series(HOST)
         self.gpu = Series(GPU)
+        self.mig = Series(MIG)
         self.port = Series(PORT)
 
     def record(self, at: float, arrays: Arrays) -> None:
         self.host.record(at, arrays.host, arrays.live_hosts)
         self.gpu.record(at, arrays.gpu, arrays.live_gpus)
+        self.mig.record(at, arrays.mig, arrays.live_migs)
         self.port.record(at, arrays.port, arrays.live_ports)

@@ -54,9 +54,9 @@ class GpuReadings(Struct, frozen=True):
 
 
 class MigReadings(Struct, frozen=True):
-    util_pct: Annotated[float | None, Reading("%")] = None
+    util_pct: Annotated[float | None, Reading("%", plotted=True)] = None
     """SM activity from GPM, which needs Hopper or later."""
-    mem_used_bytes: Annotated[float | None, Reading("B", MIB)] = None
+    mem_used_bytes: Annotated[float | None, Reading("B", MIB, plotted=True)] = None
 
 
 class PortReadings(Struct, frozen=True):

@@ -98,6 +98,7 @@ class Arrays(Struct, frozen=True):
     """The rows that are current. Totals and rules leave the others out: they hold last known values."""
     live_gpus: NDArray[np.bool_]
     live_ports: NDArray[np.bool_]
+    live_migs: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ class Snapshot:
     def blank(cls) -> "Snapshot":
         """Of no cluster, for tables that do not look at one."""
         none, nobody = np.empty((0, 0)), np.empty(0, np.bool_)
-        return cls(0.0, Arrays(none, none, none, none, np.empty(0), nobody, nobody, nobody))
+        return cls(0.0, Arrays(none, none, none, none, np.empty(0), nobody, nobody, nobody, nobody))
 
     @property
     def scheduler_source(self) -> Source | None:

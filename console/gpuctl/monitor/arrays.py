@@ -109,9 +109,8 @@ class FleetArrays:
         host, gpu, mig, port = (sheet.frozen() for sheet in self._sheets)
         live_gpus = live[self._gpu.hosts[: len(gpu)]] & ~np.isnan(gpu).all(axis=1)
         live_ports = live[self._port.hosts[: len(port)]]
-        return Arrays(
-            host, gpu, mig, port, _read_only(sampled_at), *map(_read_only, (live, live_gpus, live_ports))
-        )
+        masks = (live, live_gpus, live_ports, live[self._mig.hosts[: len(mig)]])
+        return Arrays(host, gpu, mig, port, _read_only(sampled_at), *map(_read_only, masks))
 
 
 def _read_only(array: NDArray[N]) -> NDArray[N]:
