@@ -138,13 +138,13 @@ async def test_it_prompts_once_when_opened_and_never_afterwards(site, monkeypatc
 @pytest.mark.parametrize(
     ("trouble", "expected"),
     [
-        ("Port 1", "Jump host: Cannot reach bastion: .*Connection refused. Check"),
+        ("Port {closed}", "Jump host: Cannot reach bastion: .*Connection refused. Check"),
         ("User gpuctl-nobody", "Jump host: bastion refused the login of gpuctl-nobody. Check"),
         ("HostKeyAlias other\n StrictHostKeyChecking yes", "Jump host: The host key of bastion is not known"),
     ],
 )
 async def test_a_jump_host_that_fails_is_one_clear_line(site, bastion, capfd, trouble, expected):
-    site.configure(f"Host bastion\n {trouble.replace('Port 1', f'Port {free_port()}')}")
+    site.configure(f"Host bastion\n {trouble.format(closed=free_port())}")
     with pytest.raises(DialError, match=expected) as failed:
         await site.dialer(jump="bastion").open()
     assert (failed.value.kind, capfd.readouterr().err, our_ssh()) == ("jump", "", [])

@@ -91,7 +91,11 @@ class NodeWatch:
             self._session = None
             if time.monotonic() - started > SETTLED_S:
                 self._failures = 0
-            await host.close()
+            closing = asyncio.ensure_future(host.close())
+            try:
+                await asyncio.shield(closing)
+            finally:
+                await closing  # Even if the watch is stopped just now.
 
     def _fail(self, error: Exception, kind: DialFailure) -> DialError:
         """Even a bug shows on its node, which would otherwise look as if it were still being dialled."""

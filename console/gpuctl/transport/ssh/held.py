@@ -9,7 +9,7 @@ from pathlib import Path
 from gpuctl.transport.ssh.folder import PrivateFolder, reap
 
 _POLL_S = 0.02
-_QUIET_S = 0.5  # What ssh says before a quick failure is left to our own one line.
+_QUIET_S = 0.1  # What ssh says before a quick failure is left to our own one line.
 _TAIL_BYTES = 8 << 10
 
 

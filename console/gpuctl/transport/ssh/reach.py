@@ -4,17 +4,21 @@ import asyncio
 import os
 import socket
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from gpuctl.transport.ssh import failures
 from gpuctl.transport.ssh.config import HostConfig
 from gpuctl.transport.ssh.failures import Dropped
 from gpuctl.transport.ssh.jump import Jump
+from gpuctl.transport.ssh.pace import LOGINS_AT_ONCE
 
 _FAMILIES = {"inet": socket.AF_INET, "inet6": socket.AF_INET6}
 _SOCKS_HELLO = b"\x05\x01\x00"
 _SOCKS_CONNECT_BY_NAME = b"\x05\x01\x00\x03"
 _BUSY = (b"Exceeded MaxStartups", b"Not allowed at this time")
+# Slow DNS would fill the loop's own few threads, which every login needs.
+_LOOKUPS = ThreadPoolExecutor(LOGINS_AT_ONCE, thread_name_prefix="dns")
 
 
 async def reach(config: HostConfig, jump: Jump | None) -> socket.socket:
@@ -35,7 +39,8 @@ async def reach(config: HostConfig, jump: Jump | None) -> socket.socket:
 async def _directly(config: HostConfig) -> socket.socket:
     loop = asyncio.get_running_loop()
     family = _FAMILIES.get(config.get("addressfamily") or "", socket.AF_UNSPEC)
-    places = await loop.getaddrinfo(config.hostname, config.port, family=family, type=socket.SOCK_STREAM)
+    question = (config.hostname, config.port, family, socket.SOCK_STREAM)
+    places = await loop.run_in_executor(_LOOKUPS, socket.getaddrinfo, *question)
     for place in places:
         try:
             with _kept_on_success(place[0]) as link:
