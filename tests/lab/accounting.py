@@ -1,5 +1,7 @@
 """slurmdbd on a throwaway MariaDB. Only through it can Slurm make ordinary users administrators."""
 
+from pathlib import Path
+
 from tests.lab import layout
 from tests.lab.sandbox import program
 from tests.lab.waiting import listening
@@ -29,12 +31,23 @@ MARIADB_OPTIONS = (
 )
 
 
+def first_statements():
+    """Without the system tables slurmdbd silently lacks its stored procedures, and may crash.
+
+    Left to create its own database, it reuses a failed connection, which MariaDB 11.8 cannot bear.
+    """
+    system_tables = next(Path("/usr/share").glob("m*/m*_system_tables.sql")).read_text()
+    return f"CREATE DATABASE slurm_acct_db;\nCREATE DATABASE mysql;\nUSE mysql;\n{system_tables}"
+
+
 def start_accounting(sandbox, site):
     user = site.slurm_user
     data = sandbox.make_folder("slurm/db", user)
     socket = data / "socket"
     options = ["--no-defaults", f"--datadir={data}", f"--socket={socket}", *MARIADB_OPTIONS]
-    database = sandbox.daemon("mariadbd", [program("mariadbd"), *options], user=user)
+    server = program("mariadbd")
+    options.append(f"--init-file={user.write(data / 'init.sql', first_statements())}")
+    database = sandbox.daemon("mariadbd", [server, *options], user=user)
     database.start()
     database.wait_until(lambda: "ready for connections" in database.log.read_text())
 

@@ -14,7 +14,7 @@ class GpuNode(SshHost):
         self._partition()
         hardware_env = self.hardware.env()
         hardware_env["PATH"] = f"{sandbox.bin}:{hardware_env['PATH']}"
-        super().__init__(sandbox, spec.name, keys, {**env, **hardware_env})
+        super().__init__(sandbox, spec.name, keys, {**env, **hardware_env}, commands=root / "bin")
 
     def _partition(self):
         if self.spec.mig:

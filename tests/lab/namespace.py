@@ -42,6 +42,7 @@ def write_etc(folder, users):
         "nsswitch.conf": [f"{table}: files" for table in ("passwd", "group", "shadow", "hosts", "services")],
         "sudoers": [
             f'Defaults env_reset, !syslog, logfile={folder}/log/sudo.log, secure_path="{SYSTEM_PATH}"',
+            "Defaults env_keep += GPUCTL_SYSROOT",
             "root ALL=(ALL:ALL) ALL",
             "@includedir /etc/sudoers.d",
         ],

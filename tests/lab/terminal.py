@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import signal
 
 from tests.lab.waiting import wait_for
 
@@ -59,6 +60,8 @@ class Terminal:
         """The exit status, or minus the signal that ended it."""
 
         def ending():
+            # tmux 3.3 can miss the signal that its program has ended.
+            self._server.send(signal.SIGCHLD, lambda process: process.name().startswith("tmux"))
             report = self._ask("display-message", "-p", "#{pane_dead_status}-#{pane_dead_signal}")
             return report.strip().rstrip("-")
 
