@@ -108,7 +108,7 @@ async def test_a_command_that_exits_0_having_done_nothing_fails_that_node_alone(
 
 
 async def test_a_step_is_in_the_journal_before_it_runs_and_cancelling_ends_it_first(slurm, monkeypatch):
-    monkeypatch.setattr("gpuctl.actions.run.BATCH", 1)
+    monkeypatch.setattr("gpuctl.actions.run.AT_ONCE", 1)
     async with executor() as acting:
         plan, seen = await acting.prepare(Drain(TWO, "test")), []
 

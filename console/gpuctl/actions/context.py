@@ -3,13 +3,19 @@
 import asyncio
 import getpass
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import Generic, TypeVar
 
+from gpuctl.actions.node.access import NodeAccess
 from gpuctl.model.errors import GpuctlError, UsageError
 from gpuctl.model.hostlist import fold
 from gpuctl.model.scheduling import ScheduledNode
 from gpuctl.monitor.cluster import Cluster
 from gpuctl.sources.scheduler import CanDrain, Scheduler
+from gpuctl.store.journal import Journal
+from gpuctl.store.records import Entry
+
+T = TypeVar("T")
 
 
 def engineer() -> str:
@@ -21,13 +27,40 @@ def engineer() -> str:
     return "_".join(name.split())
 
 
+class _SharedRead(Generic[T]):
+    """Callers that come together share one query, which starts after the last of them asked."""
+
+    def __init__(self, read: Callable[[], Awaitable[T]]) -> None:
+        self._read = read
+        self._next: asyncio.Task[T] | None = None
+
+    async def __call__(self) -> T:
+        if self._next is None:
+            self._next = asyncio.create_task(self._gathered())
+            self._next.add_done_callback(lambda task: task.cancelled() or task.exception())
+        return await asyncio.shield(self._next)
+
+    async def _gathered(self) -> T:
+        await asyncio.sleep(0.05)
+        self._next = None
+        return await self._read()
+
+
 class Context:
-    def __init__(self, cluster: Cluster, action_id: str) -> None:
+    def __init__(self, cluster: Cluster, journal: Journal, action_id: str, forced: frozenset[str]) -> None:
         self.cluster = cluster
         self.settings = cluster.settings
+        self.journal = journal
         self.id = action_id
         self.user = engineer()
-        self._next_read: asyncio.Task[tuple[ScheduledNode, ...]] | None = None
+        self.forced = forced
+        self.stopping = asyncio.Event()
+        self.earlier: Entry | None = None
+        """What the action had done, where it is being continued."""
+        self.schedule = _SharedRead(lambda: self.scheduler.read())
+        """Reads all that the scheduler has now."""
+        self._read_nodes = _SharedRead(lambda: self.scheduler.read_nodes())
+        self._access: dict[str, NodeAccess] = {}
 
     @property
     def scheduler(self) -> Scheduler:
@@ -43,10 +76,8 @@ class Context:
         return scheduler
 
     async def scheduled(self, names: Sequence[str]) -> list[ScheduledNode]:
-        """These nodes as the scheduler has them now. Callers that come together share one query."""
-        if self._next_read is None:
-            self._next_read = asyncio.create_task(self._read_nodes())
-        return self.among(await asyncio.shield(self._next_read), names)
+        """These nodes as the scheduler has them now."""
+        return self.among(await self._read_nodes(), names)
 
     def among(self, known: Iterable[ScheduledNode], names: Sequence[str]) -> list[ScheduledNode]:
         nodes = {node.name: node for node in known}
@@ -54,7 +85,14 @@ class Context:
             raise UsageError(f"{self.scheduler.name} has no node {fold(unknown)}", "See `gpuctl get nodes`")
         return [nodes[name] for name in names]
 
-    async def _read_nodes(self) -> tuple[ScheduledNode, ...]:
-        await asyncio.sleep(0.05)
-        self._next_read = None
-        return await self.scheduler.read_nodes()
+    def node(self, name: str) -> NodeAccess:
+        if name not in self._access:
+            node = self.cluster.monitor.snapshot.nodes.get(name)
+            address = node.scheduled.address if node and node.scheduled else None
+            # This machine is all that --local reaches, whatever name is asked for.
+            dialer = None if self.settings.local and node is None else self.cluster.dialer
+            self._access[name] = NodeAccess(dialer, name, address, self.settings.timeout)
+        return self._access[name]
+
+    async def aclose(self) -> None:
+        await asyncio.gather(*(access.close() for access in self._access.values()))

@@ -3,9 +3,10 @@
 from gpuctl.actions.checks import owner_check
 from gpuctl.actions.claim import checked_reason, claim_on, new_claim
 from gpuctl.actions.context import Context
-from gpuctl.actions.plan import Action, Part, Proposal
+from gpuctl.actions.plan import Action, Part, Proposal, Step
 from gpuctl.actions.service import drain_step
-from gpuctl.model.scheduling import ON_NODES, ScheduledNode
+from gpuctl.actions.vacating import WaitStep, jobs_on
+from gpuctl.model.scheduling import ScheduledNode
 
 
 class Drain(Action, frozen=True, tag="drain"):
@@ -13,6 +14,7 @@ class Drain(Action, frozen=True, tag="drain"):
 
     nodes: tuple[str, ...]
     reason: str
+    wait_s: float | None = None
 
     @property
     def targets(self) -> tuple[str, ...]:
@@ -20,23 +22,20 @@ class Drain(Action, frozen=True, tag="drain"):
 
     async def propose(self, context: Context) -> Proposal:
         text = checked_reason(self.reason)
-        schedule = await context.scheduler.read()
-        nodes = context.among(schedule.nodes, self.nodes)
-        jobs = tuple(
-            job
-            for job in schedule.jobs
-            if job.state in ON_NODES and not set(job.nodes).isdisjoint(self.nodes)
-        )
+        schedule = await context.schedule()
+        nodes, jobs = context.among(schedule.nodes, self.nodes), jobs_on(schedule, self.nodes)
         return Proposal(
             checks=tuple(owner_check(node, context) for node in nodes),
-            parts=tuple(_part(context, node, text) for node in nodes),
+            parts=tuple(self._part(context, node, text) for node in nodes),
             jobs=jobs,
             effect="Running jobs go on, and no new job starts." if jobs else "No job is running there.",
         )
 
-
-def _part(context: Context, node: ScheduledNode, text: str) -> Part:
-    claim = claim_on(node)
-    if claim and "drain" in node.flags and (claim.user, claim.text) == (context.user, text):
-        return Part(node.name, note=f"already {node.state}, for this reason")
-    return Part(node.name, (drain_step(context, node, str(new_claim(node, context.user, context.id, text))),))
+    def _part(self, context: Context, node: ScheduledNode, text: str) -> Part:
+        claim = claim_on(node)
+        steps: list[Step] = []
+        if not (claim and "drain" in node.flags and (claim.user, claim.text) == (context.user, text)):
+            steps.append(drain_step(context, node, str(new_claim(node, context.user, context.id, text))))
+        if self.wait_s is not None and (steps or node.state == "draining"):
+            steps.append(WaitStep("wait for the jobs", node.name, self.wait_s))
+        return Part(node.name, tuple(steps), None if steps else f"already {node.state}, for this reason")

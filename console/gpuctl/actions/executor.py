@@ -1,6 +1,7 @@
 """Makes plans and carries them out. Nothing else changes a cluster."""
 
 import asyncio
+import contextlib
 import socket
 import time
 from collections.abc import Callable, Iterable
@@ -9,15 +10,16 @@ import msgspec
 from msgspec.structs import replace
 
 from gpuctl.actions.checks import forceable
-from gpuctl.actions.context import Context, engineer
+from gpuctl.actions.context import Context
 from gpuctl.actions.outcome import Outcome, refused
 from gpuctl.actions.plan import Action, Check, Plan, Proposal
 from gpuctl.actions.run import Run
-from gpuctl.model.errors import GpuctlError, UsageError
-from gpuctl.model.hostlist import fold
+from gpuctl.actions.scribe import Scribe
+from gpuctl.actions.sequel import Continue, Undo, mark_undone
+from gpuctl.model.errors import DialError, GpuctlError, UsageError
 from gpuctl.monitor.cluster import Cluster
-from gpuctl.store.journal import Journal, JournalError, new_id
-from gpuctl.store.records import VERSION, AnyRecord, Began, TargetEnded
+from gpuctl.store.journal import Journal, JournalError, Writer, new_id
+from gpuctl.store.records import VERSION, AnyRecord, Began, Continued, TargetEnded
 
 
 class Executor:
@@ -27,81 +29,113 @@ class Executor:
 
     async def prepare(self, action: Action, force: Iterable[str] = ()) -> Plan:
         """The plan to show. It changes nothing, and raises only UsageError: the rest are failed checks."""
-        title = f"{action.verb} {fold(action.targets)}"
-        return await self._proposed(
-            Plan(new_id(), title, self._cluster.name, action, Proposal(), forceable(force))
-        )
+        action_id = action.id if isinstance(action, Continue) else new_id()
+        plan = Plan(action_id, self._cluster.name, action, forced=forceable(force))
+        async with self._context(plan) as context:
+            return await self._proposed(plan, context)
 
     async def execute(self, plan: Plan, on_record: Callable[[AnyRecord], None] = lambda _: None) -> Outcome:
-        """Check again, then act. If cancelled, it ends the present step and returns as `stopped`."""
+        """Check again, then act. If cancelled, it ends the present step, restores services and returns."""
         if plan.refusals:
             return refused(plan, *plan.refusals)
         if self._cluster.settings.dry_run:
             return Outcome(plan, "dry_run")
-        fresh = await self._proposed(plan)
-        if fresh.refusals:
-            return refused(fresh, *fresh.refusals)
-        if not fresh.changes_something:
-            parts = fresh.proposal.parts
-            verdicts = (
-                TargetEnded(part.target, "unchanged", part.note or "", at=time.time()) for part in parts
-            )
-            return Outcome(fresh, "done", tuple(verdicts))
-        if _substance(fresh) != _substance(plan):
-            return refused(
-                fresh, Check("changed", False, "the cluster changed since the preview; look again")
-            )
-        try:
-            writer = self.journal.begin(_began(fresh))
-        except JournalError as error:
-            if "journal" not in plan.forced:
-                return refused(fresh, Check("journal", False, str(error)))
-            run = Run(fresh, Context(self._cluster, plan.id), None, on_record, str(error))
-        else:
-            run = Run(fresh, Context(self._cluster, plan.id), writer, on_record)
-        task = asyncio.create_task(run.to_the_end())
-        while not task.done():
+        async with self._context(plan) as context:
+            fresh = await self._proposed(plan, context)
+            if fresh.refusals:
+                return refused(fresh, *fresh.refusals)
+            if not fresh.changes_something and not isinstance(plan.action, Continue | Undo):
+                return _unchanged(fresh)
+            if news := _news(plan, fresh):
+                return refused(fresh, Check("changed", False, f"{news} since the preview; look again"))
             try:
-                await asyncio.shield(task)
-            except asyncio.CancelledError:
-                run.stop()
+                scribe = Scribe(context, self._opened(fresh, context), on_record)
+            except JournalError as error:
+                if "journal" not in plan.forced:
+                    return refused(fresh, Check("journal", False, str(error)))
+                scribe = Scribe(context, None, on_record, str(error))
+            with contextlib.closing(scribe):
+                outcome = await _unbroken(Run(fresh, context, scribe), context)
+        if isinstance(plan.action, Undo):
+            mark_undone(self.journal, plan.action, outcome)
         self._cluster.monitor.refresh()
-        return task.result()
+        return outcome
 
-    async def _proposed(self, plan: Plan) -> Plan:
+    def _context(self, plan: Plan) -> contextlib.aclosing[Context]:
+        return contextlib.aclosing(Context(self._cluster, self.journal, plan.id, plan.forced))
+
+    async def _proposed(self, plan: Plan, context: Context) -> Plan:
         settings, count = self._cluster.settings, len(plan.action.targets)
         if count > settings.max_nodes:
-            detail = f"{count:,} nodes is more than {settings.max_nodes}; raise --max-nodes if you mean it"
+            detail = f"{count:,} is more than {settings.max_nodes}; raise --max-nodes if you mean it"
             return replace(plan, proposal=Proposal((Check("max-nodes", False, detail),)))
         try:
-            proposal = await plan.action.propose(Context(self._cluster, plan.id))
+            proposal = await plan.action.propose(context)
         except UsageError:
             raise
         except GpuctlError as error:
-            proposal = Proposal((Check("scheduler", False, str(error)),))
+            name = "ssh" if isinstance(error, DialError) else "scheduler"
+            proposal = Proposal((Check(name, False, str(error)),))
         if settings.read_only:
             check = Check("read-only", False, "this cluster is read-only, by --read-only or the config")
             proposal = replace(proposal, checks=(check, *proposal.checks))
-        return replace(plan, proposal=proposal)
+        return replace(plan, action=proposal.pinned or plan.action, proposal=proposal)
+
+    def _opened(self, plan: Plan, context: Context) -> Writer:
+        forced, at, host = tuple(sorted(plan.forced)), time.time(), socket.gethostname()
+        if isinstance(plan.action, Continue):
+            return self.journal.extend(plan.id, Continued(context.user, host, forced, at=at))
+        action, jobs = msgspec.to_builtins(plan.action), tuple(job.id for job in plan.proposal.jobs)
+        targets = plan.action.targets
+        return self.journal.begin(
+            Began(
+                VERSION,
+                plan.id,
+                context.user,
+                host,
+                plan.cluster,
+                plan.title,
+                action,
+                targets,
+                jobs,
+                forced,
+                at=at,
+            )
+        )
 
 
-def _substance(plan: Plan) -> object:
-    """What the engineer agreed to: the commands, and the very failures that were forced."""
-    commands = [(part.target, step.commands) for part in plan.proposal.parts for step in part.steps]
-    return commands, [check for check in plan.proposal.checks if not check.passed]
+async def _unbroken(run: Run, context: Context) -> Outcome:
+    task = asyncio.create_task(run.to_the_end())
+    while not task.done():
+        try:
+            await asyncio.shield(task)
+        except asyncio.CancelledError:
+            context.stopping.set()
+    return task.result()
 
 
-def _began(plan: Plan) -> Began:
-    return Began(
-        at=time.time(),
-        version=VERSION,
-        id=plan.id,
-        user=engineer(),
-        host=socket.gethostname(),
-        cluster=plan.cluster,
-        title=plan.title,
-        action=msgspec.to_builtins(plan.action),
-        targets=plan.action.targets,
-        jobs=tuple(job.id for job in plan.proposal.jobs),
-        forced=tuple(sorted({check.name for check in plan.proposal.checks if not check.passed})),
+def _unchanged(plan: Plan) -> Outcome:
+    parts, at = plan.proposal.parts, time.time()
+    return Outcome(
+        plan, "done", tuple(TargetEnded(part.target, "unchanged", part.note or "", at=at) for part in parts)
     )
+
+
+def _news(shown: Plan, fresh: Plan) -> str | None:
+    """What the engineer has not agreed to: a job, a command, or another failure of a forced check."""
+    known = {job.id for job in shown.proposal.jobs}
+    if fresh.proposal.destructive and (
+        job := next((j for j in fresh.proposal.jobs if j.id not in known), None)
+    ):
+        return f"job {job.id} of {job.user} has started"
+    if not _commands(fresh) <= _commands(shown):
+        return "the commands that are needed have changed"
+    failed = (check for check in fresh.proposal.checks if not check.passed)
+    check = next((check for check in failed if check not in shown.proposal.checks), None)
+    return f"the check {check.name} has found: {check.detail}" if check else None
+
+
+def _commands(plan: Plan) -> set[tuple[str, str]]:
+    return {
+        (part.target, line) for part in plan.proposal.parts for step in part.steps for line in step.commands
+    }

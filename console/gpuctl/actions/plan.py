@@ -3,16 +3,36 @@
 The preview, the dry run, the execution and the journal all come from it.
 """
 
-from collections.abc import Callable
-from typing import ClassVar
+from typing import ClassVar, Protocol
 
 from msgspec import Struct
 
 from gpuctl.actions.context import Context
+from gpuctl.model.errors import GpuctlError
+from gpuctl.model.hostlist import fold
+from gpuctl.model.program import NodeCommand
 from gpuctl.model.scheduling import Job
 
-Log = Callable[[str, bool, str], None]
-"""Takes a command that was run, whether it succeeded, and its output."""
+
+class Waiting(GpuctlError):
+    """The step cannot end yet. `gpuctl actions continue` takes it up again."""
+
+
+class Stopped(GpuctlError):
+    """The engineer stopped the action, and the step put back what it had changed."""
+
+
+class Log(Protocol):
+    """A step's way into the journal."""
+
+    def about_to(self, command: str, undo: tuple[NodeCommand, ...] = ()) -> None:
+        """Its undo is owed from now until `settled`."""
+
+    def ran(self, command: str, ok: bool, output: str) -> None: ...
+
+    def settled(self) -> None: ...
+
+    def note(self, text: str) -> None: ...
 
 
 class Check(Struct, frozen=True):
@@ -20,13 +40,38 @@ class Check(Struct, frozen=True):
     """One of `checks.CHECKS`."""
     passed: bool
     detail: str
+    """The same for the same state of affairs, so it holds no age."""
     target: str | None = None
 
 
+class Action(Struct, frozen=True, tag_field="name"):
+    """What the engineer asked for. The journal stores its tag and its fields, so those are for good."""
+
+    verb: ClassVar[str]
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        """Nodes, or for an action on jobs, their ids."""
+        raise NotImplementedError
+
+    @property
+    def title(self) -> str:
+        return f"{self.verb} {fold(self.targets)}"
+
+    async def propose(self, context: Context) -> "Proposal":
+        """Read what is needed, afresh, and change nothing."""
+        raise NotImplementedError
+
+
 class Step(Struct, frozen=True):
-    """One change and its read-back."""
+    """One change and its read-back. Its title is its name in the journal, and unique within its part."""
 
     title: str
+
+    waits: ClassVar[bool] = False
+    """It changes nothing and may take long, so stopping the action cuts it short."""
+    repeats: ClassVar[bool] = False
+    """A continued action does it again, even if it succeeded before."""
 
     @property
     def commands(self) -> tuple[str, ...]:
@@ -36,18 +81,39 @@ class Step(Struct, frozen=True):
     def undo(self) -> tuple[str, ...]:
         return ()
 
+    @property
+    def reverse(self) -> Action | None:
+        """What `gpuctl actions undo` does about it."""
+        return None
+
     async def perform(self, context: Context, log: Log) -> str:
         """Return what the read-back shows, or raise a GpuctlError."""
         raise NotImplementedError
 
 
+class Then(Step, frozen=True):
+    """Another action on the same target, checked and planned afresh when its turn comes."""
+
+    action: Action
+    expected: tuple[Step, ...] = ()
+    """Its steps as things stand now, for the preview."""
+
+    @property
+    def commands(self) -> tuple[str, ...]:
+        return tuple(command for step in self.expected for command in step.commands)
+
+
 class Part(Struct, frozen=True):
-    """What is done to one node, in order."""
+    """What is done to one target, in order."""
 
     target: str
     steps: tuple[Step, ...] = ()
     note: str | None = None
     """Why there is nothing to do."""
+    locks: bool = False
+    """The node's lock is taken before the first step."""
+    claim: str | None = None
+    """The text of the drain reason. If the part ends early, why is added to it."""
 
 
 class Proposal(Struct, frozen=True):
@@ -58,29 +124,22 @@ class Proposal(Struct, frozen=True):
     jobs: tuple[Job, ...] = ()
     effect: str = ""
     """What it means for those jobs, or for the cluster."""
-
-
-class Action(Struct, frozen=True, tag_field="name"):
-    """What the engineer asked for. A subclass is one file, with a row in `catalog`."""
-
-    verb: ClassVar[str]
-
-    @property
-    def targets(self) -> tuple[str, ...]:
-        raise NotImplementedError
-
-    async def propose(self, context: Context) -> Proposal:
-        """Read what is needed, afresh, and change nothing."""
-        raise NotImplementedError
+    destructive: bool = False
+    """It must be confirmed by typing, goes in batches, and stops at the first failure."""
+    pinned: Action | None = None
+    """The action with what can shift resolved, such as a GPU's index to its UUID. It replaces the first."""
 
 
 class Plan(Struct, frozen=True):
     id: str
-    title: str
     cluster: str
     action: Action
-    proposal: Proposal
+    proposal: Proposal = Proposal()
     forced: frozenset[str] = frozenset()
+
+    @property
+    def title(self) -> str:
+        return self.action.title
 
     @property
     def refusals(self) -> list[Check]:
@@ -89,3 +148,11 @@ class Plan(Struct, frozen=True):
     @property
     def changes_something(self) -> bool:
         return any(part.steps for part in self.proposal.parts)
+
+    @property
+    def typed_answer(self) -> str | None:
+        """What must be typed to confirm it: the one target's name, or how many there are."""
+        if not self.proposal.destructive:
+            return None
+        targets = [part.target for part in self.proposal.parts if part.steps]
+        return targets[0] if len(targets) == 1 else str(len(targets))

@@ -1,86 +1,132 @@
 """One plan being carried out, with each step in the journal before it starts."""
 
 import asyncio
+import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Iterable, Sequence
+
+import msgspec
 
 from gpuctl.actions.context import Context
+from gpuctl.actions.node.step import locked_runner
 from gpuctl.actions.outcome import Outcome
-from gpuctl.actions.plan import Part, Plan, Step
+from gpuctl.actions.plan import Part, Plan, Step, Stopped, Then, Waiting
+from gpuctl.actions.scribe import Scribe, StepLog
+from gpuctl.actions.service import restated
 from gpuctl.model.errors import GpuctlError
-from gpuctl.store.journal import JournalError, Writer
-from gpuctl.store.records import AnyRecord, Ended, Ran, Result, StepBegan, StepEnded, TargetEnded, Verdict
+from gpuctl.store.records import Ended, Result, StepBegan, StepEnded, TargetEnded, Verdict
 
-BATCH = 8
-MAX_OUTPUT = 16_384
+AT_ONCE = 8
+
+_RESULTS: dict[Verdict, Result] = {"failed": "failed", "waiting": "waiting", "skipped": "stopped"}
 
 
 class Run:
-    def __init__(
-        self,
-        plan: Plan,
-        context: Context,
-        writer: Writer | None,
-        on_record: Callable[[AnyRecord], None],
-        journal_error: str | None = None,
-    ) -> None:
+    def __init__(self, plan: Plan, context: Context, scribe: Scribe) -> None:
         self._plan = plan
         self._context = context
-        self._writer = writer
-        self._on_record = on_record
-        self._journal_error = journal_error
-        self._stopping = False
-
-    def stop(self) -> None:
-        """Start no further step."""
-        self._stopping = True
+        self._scribe = scribe
+        self._turns = asyncio.Semaphore(AT_ONCE)
 
     async def to_the_end(self) -> Outcome:
-        parts = self._plan.proposal.parts
         verdicts: list[TargetEnded] = []
-        try:
-            for start in range(0, len(parts), BATCH):
-                verdicts += await asyncio.gather(*map(self._part, parts[start : start + BATCH]))
-            found = {ended.verdict for ended in verdicts}
-            result: Result = "failed" if "failed" in found else "stopped" if "skipped" in found else "done"
-            self._record(Ended(result, at=time.time()))
-        finally:
-            if self._writer:
-                self._writer.close()
-        return Outcome(self._plan, result, tuple(verdicts), journal_error=self._journal_error)
+        for batch in self._batches():
+            if failed := next((ended.target for ended in verdicts if ended.verdict == "failed"), None):
+                verdicts += [
+                    self._ended(part, "skipped", f"not started, as {failed} failed") for part in batch
+                ]
+            else:
+                verdicts += await asyncio.gather(*map(self._part, batch))
+        found = {ended.verdict for ended in verdicts}
+        result: Result = next((_RESULTS[verdict] for verdict in _RESULTS if verdict in found), "done")
+        self._scribe.write(Ended(result, at=time.time()))
+        return Outcome(self._plan, result, tuple(verdicts), journal_error=self._scribe.error)
+
+    def _batches(self) -> list[Sequence[Part]]:
+        parts, size = self._plan.proposal.parts, self._context.settings.batch_size
+        if not self._plan.proposal.destructive:
+            return [parts]
+        busy = [part for part in parts if part.steps]
+        # One goes alone, so that a mistake costs one node.
+        first = [part for part in parts if not part.steps] + busy[:1]
+        return [first, *(busy[start : start + size] for start in range(1, len(busy), size))]
 
     async def _part(self, part: Part) -> TargetEnded:
-        verdict: Verdict = "unchanged"
-        detail = part.note or ""
-        for step in part.steps:
-            if self._stopping:
-                verdict, detail = "skipped", f"stopped before: {step.title}"
-                break
-            ok, detail = await self._step(part.target, step)
-            verdict = "done" if ok else "failed"
-            if not ok:
-                break
-        ended = TargetEnded(part.target, verdict, detail, at=time.time())
-        self._record(ended)
-        return ended
-
-    async def _step(self, target: str, step: Step) -> tuple[bool, str]:
-        def log(command: str, ok: bool, output: str) -> None:
-            self._record(Ran(target, command, ok, output[-MAX_OUTPUT:], at=time.time()))
-
-        self._record(StepBegan(target, step.title, step.commands, step.undo, at=time.time()))
+        if not part.steps:
+            return self._ended(part, "unchanged", part.note or "")
+        verdict: Verdict = "done"
         try:
-            ok, detail = True, await step.perform(self._context, log)
+            if part.locks and not self._context.stopping.is_set():
+                await locked_runner(self._context, part.target)
+            detail = await self._steps(part.target, part.steps)
         except GpuctlError as error:
-            ok, detail = False, str(error)
-        self._record(StepEnded(target, step.title, ok, detail, at=time.time()))
-        return ok, detail
+            verdict = (
+                "waiting"
+                if isinstance(error, Waiting)
+                else "skipped"
+                if isinstance(error, Stopped)
+                else "failed"
+            )
+            detail = str(error)
+            if part.claim:
+                await self._restate(
+                    part.target, f"{part.claim}; {'failed: ' * (verdict == 'failed')}{error.cause}"
+                )
+        finally:
+            await self._context.node(part.target).close()
+        return self._ended(part, verdict, detail)
 
-    def _record(self, record: AnyRecord) -> None:
-        if self._writer:
-            try:
-                self._writer.write(record)
-            except JournalError as error:
-                self._journal_error = str(error)
-                self._stopping |= "journal" not in self._plan.forced
-        self._on_record(record)
+    async def _restate(self, node: str, text: str) -> None:
+        """Whoever finds the node drained reads what became of the action."""
+        with contextlib.suppress(GpuctlError):
+            if step := await restated(self._context, node, text):
+                await self._step(node, step)
+
+    async def _steps(self, target: str, steps: Iterable[Step]) -> str:
+        detail = ""
+        for step in steps:
+            async with contextlib.nullcontext() if step.waits or isinstance(step, Then) else self._turns:
+                if self._context.stopping.is_set():
+                    raise Stopped(f"stopped before: {step.title}")
+                detail = await self._step(target, step)
+        return detail
+
+    async def _step(self, target: str, step: Step) -> str:
+        reverse = msgspec.to_builtins(step.reverse)
+        commands = () if isinstance(step, Then) else step.commands
+        self._scribe.write(StepBegan(target, step.title, commands, step.undo, reverse, at=time.time()))
+        try:
+            if isinstance(step, Then):
+                detail = await self._then(target, step)
+            elif step.waits:
+                detail = await self._wait(target, step)
+            else:
+                detail = await step.perform(self._context, StepLog(self._scribe, target))
+        except GpuctlError as error:
+            self._scribe.write(StepEnded(target, step.title, False, str(error), at=time.time()))
+            raise
+        self._scribe.write(StepEnded(target, step.title, True, detail, at=time.time()))
+        return detail
+
+    async def _then(self, target: str, step: Then) -> str:
+        proposal = await step.action.propose(self._context)
+        for check in proposal.checks:
+            if not check.passed and check.name not in self._plan.forced:
+                raise GpuctlError(f"the check {check.name} stopped it: {check.detail}")
+        (part,) = proposal.parts
+        return await self._steps(target, part.steps) or part.note or ""
+
+    async def _wait(self, target: str, step: Step) -> str:
+        waiting = asyncio.ensure_future(step.perform(self._context, StepLog(self._scribe, target)))
+        stopping = asyncio.ensure_future(self._context.stopping.wait())
+        await asyncio.wait([waiting, stopping], return_when=asyncio.FIRST_COMPLETED)
+        stopping.cancel()
+        if waiting.cancel():
+            await asyncio.wait([waiting])
+            raise Waiting(f"left at: {step.title}")
+        return waiting.result()
+
+    def _ended(self, part: Part, verdict: Verdict, detail: str) -> TargetEnded:
+        ended = TargetEnded(part.target, verdict, detail, at=time.time())
+        self._scribe.write(ended)
+        return ended

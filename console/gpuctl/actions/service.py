@@ -4,9 +4,10 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from gpuctl.actions.claim import is_out
+from gpuctl.actions.checks import health_check, owner_check
+from gpuctl.actions.claim import MAX_TEXT, claim_on, is_out, new_claim
 from gpuctl.actions.context import Context
-from gpuctl.actions.plan import Log, Step
+from gpuctl.actions.plan import Action, Log, Part, Proposal, Step
 from gpuctl.model.errors import GpuctlError
 from gpuctl.model.requests import Request
 from gpuctl.model.scheduling import ScheduledNode
@@ -15,9 +16,11 @@ READ_BACK_S = 5.0
 
 
 class _NodeChange(Step, frozen=True):
+    repeats = True
+
     node: str
     request: Request
-    reverse: Request | None
+    opposite: Request | None
 
     @property
     def commands(self) -> tuple[str, ...]:
@@ -25,15 +28,15 @@ class _NodeChange(Step, frozen=True):
 
     @property
     def undo(self) -> tuple[str, ...]:
-        return (str(self.reverse),) if self.reverse else ()
+        return (str(self.opposite),) if self.opposite else ()
 
     async def _change(self, context: Context, log: Log, took: Callable[[ScheduledNode], bool]) -> str:
         """The read-back decides: a scheduler may accept what it does not do, and do what timed out."""
         refusal: GpuctlError | None = None
         try:
-            log(str(self.request), True, await context.scheduler.send(self.request))
+            log.ran(str(self.request), True, await context.scheduler.send(self.request))
         except GpuctlError as error:
-            log(str(self.request), False, str(refusal := error))
+            log.ran(str(self.request), False, str(refusal := error))
         deadline = time.monotonic() + READ_BACK_S
         while True:
             try:
@@ -52,6 +55,11 @@ class _NodeChange(Step, frozen=True):
 
 class DrainStep(_NodeChange, frozen=True):
     reason: str
+    undoing: Action | None = None
+
+    @property
+    def reverse(self) -> Action | None:
+        return self.undoing
 
     async def perform(self, context: Context, log: Log) -> str:
         return await self._change(
@@ -60,17 +68,76 @@ class DrainStep(_NodeChange, frozen=True):
 
 
 class ResumeStep(_NodeChange, frozen=True):
+    was: str | None
+
+    @property
+    def reverse(self) -> Action:
+        return Redrain(self.node, self.was or "gpuctl: a resume was undone")
+
     async def perform(self, context: Context, log: Log) -> str:
         return "in service, " + await self._change(context, log, lambda node: not is_out(node))
 
 
+class _OneNode(Action, frozen=True):
+    node: str
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return (self.node,)
+
+
+class Undrain(_OneNode, frozen=True, tag="undrain"):
+    """Withdraws one action's claim: back in service if healthy, or back to the reason that was there."""
+
+    verb = "Undrain"
+
+    claim_id: str
+    was: str | None = None
+
+    async def propose(self, context: Context) -> Proposal:
+        (node,) = await context.scheduled([self.node])
+        if (claim := claim_on(node)) is None or claim.id != self.claim_id:
+            return Proposal(parts=(Part(self.node, note="its drain is no longer this action's"),))
+        if self.was:
+            return Proposal(
+                (owner_check(node, context),), (Part(self.node, (drain_step(context, node, self.was),)),)
+            )
+        snapshot = await context.cluster.monitor.once([self.node], samples=1)
+        checks = (owner_check(node, context), health_check(snapshot, self.node))
+        return Proposal(checks, (Part(self.node, (resume_step(context, node),)),))
+
+
+class Redrain(_OneNode, frozen=True, tag="redrain"):
+    verb = "Drain again"
+
+    reason: str
+
+    async def propose(self, context: Context) -> Proposal:
+        (node,) = await context.scheduled([self.node])
+        if is_out(node):
+            return Proposal(parts=(Part(self.node, note=f"already {node.state}"),))
+        return Proposal(parts=(Part(self.node, (drain_step(context, node, self.reason),)),))
+
+
 def drain_step(context: Context, node: ScheduledNode, reason: str) -> DrainStep:
-    drainer = context.drainer
-    reverse = drainer.drain(node, node.reason) if is_out(node) and node.reason else drainer.resume(node)
-    return DrainStep("drain", node.name, drainer.drain(node, reason), reverse, reason)
+    drainer, was = context.drainer, node.reason if is_out(node) else None
+    opposite = drainer.drain(node, was) if was else drainer.resume(node)
+    undoing = Undrain(node.name, context.id, was)
+    return DrainStep("drain", node.name, drainer.drain(node, reason), opposite, reason, undoing)
 
 
 def resume_step(context: Context, node: ScheduledNode) -> ResumeStep:
     drainer = context.drainer
-    reverse = drainer.drain(node, node.reason) if node.reason else None
-    return ResumeStep("resume", node.name, drainer.resume(node), reverse)
+    opposite = drainer.drain(node, node.reason) if node.reason else None
+    return ResumeStep("resume", node.name, drainer.resume(node), opposite, node.reason)
+
+
+async def restated(context: Context, name: str, text: str) -> DrainStep | None:
+    """The step that changes the text of this action's claim, if it has one on the node."""
+    if context.cluster.scheduler is None:
+        return None
+    (node,) = await context.scheduled([name])
+    if (claim := claim_on(node)) is None or claim.id != context.id:
+        return None
+    reason = str(new_claim(node, context.user, context.id, text[: 2 * MAX_TEXT]))
+    return DrainStep("say why it stays drained", name, context.drainer.drain(node, reason), None, reason)

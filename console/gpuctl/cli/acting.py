@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from gpuctl.actions.executor import Executor
 from gpuctl.actions.outcome import Outcome, refused
 from gpuctl.actions.plan import Action, Check, Plan
+from gpuctl.actions.sequel import Continue, Undo
 from gpuctl.cli.options import ActionOptions
 from gpuctl.cli.output import Output
 from gpuctl.cli.startup import opened
@@ -16,7 +17,10 @@ from gpuctl.config.nodes import read_host_list
 from gpuctl.config.settings import Settings
 from gpuctl.model.errors import UsageError
 from gpuctl.model.hostlist import fold
+from gpuctl.model.text import one_line
+from gpuctl.store.journal import Journal
 from gpuctl.views.documents import outcome_document
+from gpuctl.views.journal import unfinished
 from gpuctl.views.preview import conclusion, preview, progress
 
 
@@ -25,6 +29,7 @@ async def act(action: Action, options: ActionOptions) -> int:
     output = Output(ascii_only=settings.ascii)
     async with opened(settings, output) as cluster:
         executor = Executor(cluster)
+        _mention_unfinished(executor.journal, cluster.name, action, output)
         with output.waiting("Checking"):
             plan = await executor.prepare(action, options.forced)
         if settings.dry_run and options.output != "json":
@@ -40,6 +45,12 @@ async def act(action: Action, options: ActionOptions) -> int:
     return outcome.exit_status
 
 
+def _mention_unfinished(journal: Journal, cluster: str, action: Action, output: Output) -> None:
+    if not isinstance(action, Continue | Undo):
+        for line in unfinished(journal, cluster):
+            output.say(line)
+
+
 def _narrowed(settings: Settings, targets: Sequence[str]) -> Settings:
     """Only the targets are watched, and none of them may lie outside `--nodes`."""
     if settings.nodes is not None and (outside := set(targets) - set(read_host_list(settings.nodes))):
@@ -51,8 +62,12 @@ async def _doubt(plan: Plan) -> str | None:
     """Why the plan is not confirmed, if it is not."""
     if not sys.stdin.isatty():
         return "there is no terminal to ask at; give --yes"
-    print(f"\n{plan.title} on {plan.cluster}? [y/N] ", end="", file=sys.stderr, flush=True)
-    return None if (await _typed_line()).lower() in ("y", "yes") else "the answer was not yes"
+    wanted = plan.typed_answer
+    how = f"Type {wanted} to go on:" if wanted else "[y/N]"
+    print("\n" + one_line(f"{plan.title} on {plan.cluster}? {how} "), end="", file=sys.stderr, flush=True)
+    typed = await _typed_line()
+    agreed = typed == wanted if wanted else typed.lower() in ("y", "yes")
+    return None if agreed else f"the answer was not {wanted or 'yes'}"
 
 
 async def _typed_line() -> str:

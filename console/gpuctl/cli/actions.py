@@ -4,7 +4,9 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from gpuctl.cli.options import Format, Options
+from gpuctl.actions.sequel import continuing, undoing
+from gpuctl.cli.acting import act
+from gpuctl.cli.options import ActionOptions, DisruptionOptions, Format, Options
 from gpuctl.cli.output import Output
 from gpuctl.model.errors import UsageError
 from gpuctl.model.snapshot import Snapshot
@@ -13,7 +15,7 @@ from gpuctl.views.documents import entry_document
 from gpuctl.views.journal import actions_listing, story
 from gpuctl.views.printed import table_lines
 
-actions = App(name="actions", help="Read the journal of actions.")
+actions = App(name="actions", help="Read the journal, and continue or undo an action.")
 
 ActionId = Annotated[str, Parameter(name="ID", help="As in `gpuctl actions list` and in the drain reason.")]
 
@@ -51,6 +53,26 @@ def show(action_id: ActionId, /, *, form: Format = "table", options: Options | N
     else:
         output.lines(story(entry))
     return 0
+
+
+@actions.command(name="continue")
+async def continue_(action_id: ActionId, /, *, options: DisruptionOptions | None = None) -> int:
+    """Go on with an action that is waiting, failed or was interrupted. Every check runs again.
+
+    Example: gpuctl actions continue k3x9qa --wait 2h
+    """
+    options = options or DisruptionOptions()
+    entry = _open(options)[0].entry(action_id)
+    return await act(continuing(entry, options.policy if options.policy.given else None), options)
+
+
+@actions.command
+async def undo(action_id: ActionId, /, *, options: ActionOptions | None = None) -> int:
+    """Put back what an action stopped or changed, as far as that can be done.
+
+    Example: gpuctl actions undo k3x9qa
+    """
+    return await act(undoing(_open(options)[0].entry(action_id)), options or ActionOptions())
 
 
 def _open(options: Options | None) -> tuple[Journal, Output]:

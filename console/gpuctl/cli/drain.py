@@ -7,7 +7,7 @@ from cyclopts import Parameter
 from gpuctl.actions.claim import checked_reason
 from gpuctl.actions.drain import Drain
 from gpuctl.cli.acting import act
-from gpuctl.cli.options import ActionOptions, Targets, target_nodes
+from gpuctl.cli.options import ActionOptions, Targets, Wait, target_nodes, wait_seconds
 
 
 async def drain(
@@ -15,10 +15,13 @@ async def drain(
     /,
     *,
     reason: Annotated[str, Parameter(metavar="TEXT", help="Why, for whoever finds the nodes drained.")],
+    wait: Wait = None,
     options: ActionOptions | None = None,
 ) -> int:
     """Take nodes out of service. Running jobs go on.
 
     Example: gpuctl drain gpu-a07 --reason 'Xid 79 on GPU 3'
     """
-    return await act(Drain(target_nodes(targets), checked_reason(reason)), options or ActionOptions())
+    return await act(
+        Drain(target_nodes(targets), checked_reason(reason), wait_seconds(wait)), options or ActionOptions()
+    )

@@ -6,9 +6,11 @@ from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
+from gpuctl.actions.vacating import JobPolicy
 from gpuctl.config.file import load_settings
 from gpuctl.config.nodes import read_host_list
 from gpuctl.config.settings import SchedulerName, Settings
+from gpuctl.config.span import parse_span
 
 _CLUSTER = Group.create_ordered("Which cluster")
 _WATCHING = Group.create_ordered("Watching")
@@ -68,6 +70,9 @@ class Options:
     read_only: Annotated[bool, _option(_SAFETY, None, "Refuse every action.")] = False
     dry_run: Annotated[bool, _option(_SAFETY, None, "Show an action's plan, and change nothing.")] = False
     max_nodes: Annotated[str | None, _option(_SAFETY, "N", "Refuse an action on more nodes (8).")] = None
+    batch_size: Annotated[
+        str | None, _option(_SAFETY, "N", "Nodes at a time in a destructive action (4).")
+    ] = None
     state_dir: Annotated[str | None, _option(_SAFETY, "FOLDER", "Where the journal is kept.")] = None
 
     def settings(self) -> Settings:
@@ -86,3 +91,21 @@ class ActionOptions(Options):
     @property
     def forced(self) -> list[str]:
         return [name.strip() for names in self.force for name in names.split(",")]
+
+
+Wait = Annotated[str | None, _option(_SAFETY, "SPAN", "Wait this long for running jobs to end.")]
+
+
+@Parameter(name="*")
+@dataclass(kw_only=True)
+class DisruptionOptions(ActionOptions):
+    wait: Wait = None
+    requeue: Annotated[bool, _option(_SAFETY, None, "Requeue running jobs.")] = False
+
+    @property
+    def policy(self) -> JobPolicy:
+        return JobPolicy(wait_seconds(self.wait), self.requeue)
+
+
+def wait_seconds(wait: str | None) -> float | None:
+    return None if wait is None else parse_span(wait, "--wait")

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct, field
 from platformdirs.unix import Unix
 
 SchedulerName = Literal["auto", "slurm", "none"]
+Service = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_.@-]{0,99}\Z")]
 
 SPANS = frozenset({"interval", "scheduler_interval", "timeout", "observe"})
 """Seconds, which people may write as `90s` or `5m`."""
@@ -39,6 +40,12 @@ class Settings(Struct, frozen=True, kw_only=True):
     read_only: bool = False
     dry_run: bool = False
     max_nodes: Annotated[int, Meta(ge=1)] = 8
+    batch_size: Annotated[int, Meta(ge=1)] = 4
+    """Nodes at a time in a destructive action, after the first alone."""
+    gpu_services: tuple[Service, ...] = ("nvidia-dcgm", "dcgm-exporter", "nvidia-dcgm-exporter", "nvsm")
+    """They hold the GPUs open. Those that run are stopped for a reset, and started again."""
+    restart_services: tuple[Service, ...] = ("nvidia-fabricmanager", "nvidia-persistenced", "slurmd")
+    """`restart` takes these too."""
     ascii: bool = False
     state_dir: Path = field(default_factory=lambda: Unix("gpuctl").user_state_path)
     automatic_reasons: tuple[Annotated[str, Meta(min_length=1)], ...] = (
@@ -51,3 +58,7 @@ class Settings(Struct, frozen=True, kw_only=True):
         "gres/gpu count reported lower than configured",
     )
     """A drain whose reason starts with one of these belongs to nobody."""
+
+    @property
+    def all_services(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self.gpu_services, *self.restart_services)))

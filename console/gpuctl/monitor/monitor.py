@@ -91,15 +91,18 @@ class Monitor:
         finally:
             self._running = False
 
-    async def once(self, dial: Collection[str] | None = None, *, samples: int = 2) -> Snapshot:
+    async def once(
+        self, dial: Collection[str] | None = None, *, samples: int = 2, schedule: bool = True
+    ) -> Snapshot:
         """Read the scheduler now, and wait for fresh samples from the nodes to dial: all by default."""
         began = time.time()
-        if self._poller:
+        if self._poller and schedule:
             await self._poller.read()
         if not self._running:
             with contextlib.suppress(DialError):  # Each node then says so for itself.
                 await self._open_jump(dial)
-            self._dial(dial)
+            # What was dialled before stays so: an action may be looking at several nodes at once.
+            self._dial(None if dial is None or self._dialled is None else {*self._dialled, *dial})
         waiting = [name for name in self._targets() if dial is None or name in dial]
         beating = None if self._running else asyncio.create_task(self._beat())
         try:
@@ -195,7 +198,7 @@ class Monitor:
         nodes, arrays = self._roster.frozen(now)
         schedule = (self._poller and self._poller.schedule) or Schedule()
         sources = [self._poller.source(now)] if self._poller else []
-        if self._probes and self._dialled != ():
+        if self._probes and (self._dialled is None or self._dialled):
             sources.append(self._node_source(nodes.values(), now))
         return Snapshot(
             now,

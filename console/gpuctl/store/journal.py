@@ -2,16 +2,18 @@
 
 import contextlib
 import fcntl
+import itertools
 import os
 import re
 import secrets
 import stat
+import time
 from pathlib import Path
 
 import msgspec
 
 from gpuctl.model.errors import GpuctlError, UsageError
-from gpuctl.store.records import VERSION, AnyRecord, Began, Ended, Entry, Status
+from gpuctl.store.records import VERSION, AnyRecord, Began, Ended, Entry, Status, Undone
 
 MAX_FILE_BYTES = 64 << 20
 
@@ -71,8 +73,7 @@ class Journal:
             raise _unwritable(self.folder, error) from None
         with contextlib.suppress(OSError):  # Some network file systems have no modes or locks.
             os.fchmod(descriptor, mode)
-        with contextlib.suppress(OSError):
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        _lock(descriptor)
         writer = Writer(path, descriptor)
         try:
             writer.write(began)
@@ -82,6 +83,39 @@ class Journal:
                 path.unlink()
             raise
         return writer
+
+    def extend(self, action_id: str, record: AnyRecord) -> Writer:
+        """Go on writing an action that nobody is running."""
+        path = self.folder / f"{action_id}.jsonl"
+        try:
+            descriptor = os.open(path, os.O_RDWR | os.O_APPEND | os.O_NOFOLLOW)
+        except OSError as error:
+            raise _unwritable(path, error) from None
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(os.close, descriptor)
+            if not _lock(descriptor):
+                raise JournalError(f"somebody else is running action {action_id}")
+            writer = Writer(path, descriptor)
+            writer.write(record)
+            on_failure.pop_all()
+        return writer
+
+    def attach(self, action_id: str, name: str, data: bytes) -> Path:
+        """Keep evidence beside an action's file. An earlier file of the same name stays."""
+        stem = f"{action_id}.{re.sub(r'[^A-Za-z0-9_.+-]', '_', name)[:120]}"
+        try:
+            mode = self._make_folder() & 0o666
+            paths = (
+                self.folder / f"{stem}{f'.{number}' if number else ''}.txt" for number in itertools.count()
+            )
+            path = next(path for path in paths if not os.path.lexists(path))
+            with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+                with contextlib.suppress(OSError):
+                    os.fchmod(file.fileno(), mode)
+                file.write(data)
+        except OSError as error:
+            raise _unwritable(self.folder, error) from None
+        return path
 
     def _make_folder(self) -> int:
         """The folder is as open as the state folder: private, unless a team made that one."""
@@ -148,7 +182,23 @@ def _entry(path: Path, data: bytes, running: bool) -> Entry:
     status: Status = "running" if running else "interrupted"
     if records and isinstance(records[-1], Ended):
         status = records[-1].result
+    elif records and isinstance(records[-1], Undone):
+        status = "undone"
     return Entry(began, tuple(records), status, len(lines) - 1 - len(records))
+
+
+def _lock(descriptor: int) -> bool:
+    """False if a writer has it. A reader holds it only for an instant."""
+    for _ in range(20):
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(0.01)
+            continue
+        except OSError:
+            pass
+        return True
+    return False
 
 
 def _is_locked(descriptor: int) -> bool:

@@ -4,11 +4,13 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from gpuctl.model.program import NodeCommand
+
 VERSION = 1
 
 Verdict = Literal["done", "unchanged", "failed", "skipped", "waiting"]
 Result = Literal["done", "failed", "stopped", "waiting", "refused", "dry_run"]
-Status = Result | Literal["running", "interrupted"]
+Status = Result | Literal["running", "interrupted", "undone"]
 
 
 class Record(Struct, frozen=True, kw_only=True, tag_field="t", omit_defaults=True):
@@ -36,6 +38,38 @@ class StepBegan(Record, tag="step"):
     title: str
     commands: tuple[str, ...] = ()
     undo: tuple[str, ...] = ()
+    reverse: dict[str, Any] | None = None
+    """The action that undoes it."""
+
+
+class AboutTo(Record, tag="about_to"):
+    """Written before the runner is let run the command."""
+
+    target: str
+    command: str
+    undo: tuple[NodeCommand, ...] = ()
+
+
+class Settled(Record, tag="settled"):
+    """The runner ended and said that it owes no undo."""
+
+    target: str
+
+
+class Note(Record, tag="note"):
+    target: str
+    text: str
+
+
+class Continued(Record, tag="continued"):
+    user: str
+    host: str
+    forced: tuple[str, ...] = ()
+
+
+class Undone(Record, tag="undone"):
+    by: str
+    """The id of the action that undid it."""
 
 
 class Ran(Record, tag="ran"):
@@ -62,7 +96,9 @@ class Ended(Record, tag="ended"):
     result: Result
 
 
-AnyRecord = Began | StepBegan | Ran | StepEnded | TargetEnded | Ended
+AnyRecord = (
+    Began | StepBegan | AboutTo | Ran | Settled | Note | StepEnded | TargetEnded | Ended | Continued | Undone
+)
 
 
 class Entry(Struct, frozen=True):
@@ -80,3 +116,28 @@ class Entry(Struct, frozen=True):
     @property
     def verdicts(self) -> dict[str, TargetEnded]:
         return {record.target: record for record in self.records if isinstance(record, TargetEnded)}
+
+    @property
+    def finished_targets(self) -> set[str]:
+        return {target for target, ended in self.verdicts.items() if ended.verdict in ("done", "unchanged")}
+
+    @property
+    def unfinished(self) -> bool:
+        """Somebody should continue it or undo it."""
+        if self.status in ("running", "undone"):
+            return False
+        return self.status in ("interrupted", "waiting") or any(map(self.owed, self.began.targets))
+
+    def succeeded(self, target: str, title: str) -> bool:
+        ends = (record for record in self.records if isinstance(record, StepEnded) and record.ok)
+        return any((end.target, end.title) == (target, title) for end in ends)
+
+    def owed(self, target: str) -> tuple[NodeCommand, ...]:
+        """The undo that no runner is known to have done, in the order to run it."""
+        owed: tuple[NodeCommand, ...] = ()
+        for record in self.records:
+            if isinstance(record, AboutTo) and record.target == target:
+                owed = (*record.undo, *owed)
+            elif isinstance(record, Settled) and record.target == target:
+                owed = ()
+        return tuple(dict.fromkeys(owed))

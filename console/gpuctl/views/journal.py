@@ -6,10 +6,13 @@ from datetime import datetime
 from rich.text import Text
 
 from gpuctl.model.text import counted, one_line
-from gpuctl.store.records import Entry, StepBegan
+from gpuctl.store.journal import Journal, JournalError
+from gpuctl.store.records import Entry, StepBegan, StepEnded
 from gpuctl.views import look
 from gpuctl.views.listing import FILTER_ONLY, Column, Listing
 from gpuctl.views.preview import progress, verdicts
+
+MAX_UNFINISHED = 3
 
 STATUS_STYLE = {
     "done": look.GOOD,
@@ -86,3 +89,34 @@ def story(entry: Entry) -> list[Text]:
             Text(f"{counted(entry.damaged_lines, 'line')} of its file could not be read.", look.WARNING)
         )
     return lines
+
+
+def unfinished(journal: Journal, cluster: str) -> list[str]:
+    """A line for each of the latest actions that was left half-done on this cluster."""
+    try:
+        entries = [
+            entry for entry in journal.entries()[0] if entry.unfinished and entry.began.cluster == cluster
+        ]
+    except JournalError:
+        return []  # The check `journal` and the Actions screen say what is wrong with it.
+    lines = [
+        one_line(
+            f"{entry.began.title} by {entry.began.user} is unfinished ({entry.status}{_last_step(entry)}): "
+        )
+        + f"`gpuctl actions continue {one_line(entry.id)}` or `undo`"
+        for entry in entries[:MAX_UNFINISHED]
+    ]
+    more = len(entries) - len(lines)
+    return (
+        [*lines, f"{counted(more, 'more action')} unfinished: see `gpuctl actions list`"] if more else lines
+    )
+
+
+def _last_step(entry: Entry) -> str:
+    done = {(end.target, end.title) for end in entry.records if isinstance(end, StepEnded) and end.ok}
+    begun = [
+        step
+        for step in entry.records
+        if isinstance(step, StepBegan) and (step.target, step.title) not in done
+    ]
+    return f" at: {begun[-1].title}" if begun else ""

@@ -10,7 +10,7 @@ from gpuctl.actions.outcome import Outcome
 from gpuctl.actions.plan import Check, Plan
 from gpuctl.model.hostlist import fold
 from gpuctl.model.text import counted, one_line
-from gpuctl.store.records import AnyRecord, Ran, StepBegan, StepEnded, TargetEnded
+from gpuctl.store.records import AnyRecord, Continued, Note, Ran, StepBegan, StepEnded, TargetEnded, Undone
 from gpuctl.views import look
 
 MAX_JOBS = 12
@@ -66,6 +66,12 @@ def progress(record: AnyRecord) -> list[Text]:
             output = [line for line in record.output.splitlines() if line.strip()]
             command = Text(one_line(f"  $ {record.command}"), look.ACCENT)
             return [command, *(Text(f"    {one_line(line)}", look.FAINT) for line in output)]
+        case Note():
+            return [Text(one_line(f"  {record.target}: {record.text}"), look.FAINT)]
+        case Continued():
+            return [Text(one_line(f"continued by {record.user} on {record.host}"))]
+        case Undone():
+            return [Text(f"undone by action {one_line(record.by)}")]
         case StepEnded():
             mark = _PASSED if record.ok else _FAILED
             return [Text.assemble("  ", mark, one_line(f"{record.target}: {record.detail}"))]

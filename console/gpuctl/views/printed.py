@@ -11,7 +11,7 @@ from gpuctl.model.text import one_line
 from gpuctl.views.listing import Column, Listing, Row, Value
 
 GAP = 2
-MAX_CELL = 120
+MAX_PADDING = 48  # In a pipe, a longer cell stays whole and pushes its own line aside.
 
 
 def table_lines(
@@ -24,13 +24,15 @@ def table_lines(
         for column in columns
     }
     widths = {column: max(cell.cell_len for cell in cells[column]) for column in columns}
-    if width is not None:
+    if width is None:
+        widths = {column: min(room, MAX_PADDING) for column, room in widths.items()}
+    else:
         widths = _fitted(widths, width)
     for column, room in widths.items():
         for cell in cells[column]:
-            cell.truncate(room, overflow="ellipsis")
-            if width is not None or cell.cell_len < MAX_CELL:
-                cell.align("right" if column.numeric else "left", min(room, width or MAX_CELL))
+            if width is not None:
+                cell.truncate(room, overflow="ellipsis")
+            (cell.pad_left if column.numeric else cell.pad_right)(max(0, room - cell.cell_len))
     lines = [Text(" " * GAP).join(line) for line in zip(*(cells[column] for column in widths), strict=True)]
     for line in lines:
         line.rstrip()

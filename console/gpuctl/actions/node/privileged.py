@@ -1,0 +1,84 @@
+"""Every command that gpuctl runs as root. The sudoers sample comes from this table, so it admits no other."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from gpuctl.model.errors import GpuctlError
+from gpuctl.model.program import Argv
+
+GROUP = "gpu-oncall"
+
+# These are POSIX extended expressions and Python ones alike, with nothing that sudoers would escape.
+_UUID = "GPU-[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
+_SERVICE = "SERVICE"
+
+
+class Privilege(NamedTuple):
+    purpose: str
+    program: str
+    arguments: str
+    """Must match all of the arguments, joined by spaces."""
+
+
+PRIVILEGES = (
+    Privilege("reset the named GPUs", "nvidia-smi", f"-r -i {_UUID}(,{_UUID})*"),
+    Privilege("persistence mode and MIG mode", "nvidia-smi", f"-i {_UUID} (-pm|-mig) [01]"),
+    Privilege("power limit", "nvidia-smi", f"-i {_UUID} -pl [0-9]+([.][0-9]+)?"),
+    Privilege("list MIG instances and profiles", "nvidia-smi", f"mig -i {_UUID} -l(gi|ci|gip|gipp)"),
+    Privilege("create a MIG instance", "nvidia-smi", f"mig -i {_UUID} -cgi [0-9]+:[0-9]( -C)?"),
+    Privilege("create compute instances", "nvidia-smi", f"mig -i {_UUID} -gi [0-9]+ -cci [0-9]+(,[0-9]+)*"),
+    Privilege("destroy a MIG instance", "nvidia-smi", f"mig -i {_UUID} -gi [0-9]+ -d(ci|gi)"),
+    Privilege("find who holds a GPU", "fuser", "/dev/nvidia[0-9]+( /dev/nvidia[0-9]+)*"),
+    Privilege("the site's listed services", "systemctl", f"(start|stop|restart) {_SERVICE}"),
+    Privilege("reboot", "systemctl", "reboot"),
+    Privilege("end a process", "kill", "-(TERM|KILL) [1-9][0-9]+"),
+    Privilege("mark a GPU's Xids as dealt with", "tee", "-a /dev/kmsg"),
+    Privilege("read the kernel log", "dmesg", ""),
+)
+
+# What a read-back may run without root.
+_READS = (
+    Privilege("", "nvidia-smi", f"(-L|-i {_UUID} --query-gpu=[a-z_.,]+ --format=csv,noheader(,nounits)?)"),
+    Privilege("", "systemctl", f"is-active {_SERVICE}"),
+)
+
+
+def sudo(*argv: str, services: Iterable[str] = ()) -> Argv:
+    """The command under `sudo -n`. It raises for one that is not in the table, such as a reset with no UUID."""
+    if not _in(PRIVILEGES, argv, services):
+        raise GpuctlError(f"gpuctl does not run `{' '.join(argv)}` as root")
+    return ("sudo", "-n", *argv)
+
+
+def admitted(argv: Argv, services: Iterable[str]) -> bool:
+    """Whether a command that was read from a journal, which others may write, is one of ours."""
+    return _in(PRIVILEGES, argv[2:], services) if argv[:2] == ("sudo", "-n") else _in(_READS, argv, services)
+
+
+def sudoers(services: Iterable[str], group: str = GROUP) -> str:
+    lines = ["# For gpuctl. Needs sudo 1.9.10 or later. Check it with: visudo -cf FILE"]
+    services = tuple(services)
+    for privilege in PRIVILEGES:
+        if services or _SERVICE not in privilege.arguments:
+            arguments = f"^{_pattern(privilege, services)}$" if privilege.arguments else '""'
+            rule = f"%{group} ALL=(root) NOPASSWD: /usr/bin/{privilege.program} {arguments}"
+            lines += [f"# {privilege.purpose}", rule]
+    return "\n".join([*lines, ""])
+
+
+def _in(table: Iterable[Privilege], argv: Argv, services: Iterable[str]) -> bool:
+    services = tuple(services)
+    return (
+        bool(argv)
+        and all(word and " " not in word for word in argv)
+        and any(
+            argv[0] == row.program and re.fullmatch(_pattern(row, services), " ".join(argv[1:]))
+            for row in table
+        )
+    )
+
+
+def _pattern(privilege: Privilege, services: tuple[str, ...]) -> str:
+    names = "|".join(name.replace(".", "[.]") for name in dict.fromkeys(services))
+    return privilege.arguments.replace(_SERVICE, f"({names})")

@@ -1,0 +1,125 @@
+"""Getting a node empty before work that would hurt its jobs: drain, then wait or requeue."""
+
+import asyncio
+import time
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from gpuctl.actions.checks import owner_check
+from gpuctl.actions.claim import claim_on, new_claim
+from gpuctl.actions.context import Context
+from gpuctl.actions.plan import Action, Check, Log, Step, Waiting
+from gpuctl.actions.service import drain_step
+from gpuctl.model.errors import SourceError
+from gpuctl.model.scheduling import ON_NODES, Job, Schedule
+from gpuctl.model.text import counted
+
+LEAVING_S = 300.0  # For a requeued job's processes to end and its epilog to run.
+
+
+class JobPolicy(Struct, frozen=True):
+    """What to do about running jobs. With neither, they are not disturbed."""
+
+    wait_s: float | None = None
+    requeue: bool = False
+
+    @property
+    def given(self) -> bool:
+        return self.requeue or self.wait_s is not None
+
+
+class Disruption(Action, frozen=True, kw_only=True):
+    """An action that needs jobs out of the way."""
+
+    policy: JobPolicy = JobPolicy()
+
+
+class WaitStep(Step, frozen=True):
+    waits = True
+    repeats = True
+
+    node: str
+    limit_s: float
+    only: tuple[str, ...] | None = None
+    """The jobs to wait for; by default any on the node."""
+
+    async def perform(self, context: Context, log: Log) -> str:
+        deadline, pause, told = time.monotonic() + self.limit_s, 0.5, ""
+        while True:
+            try:
+                jobs = jobs_on(await context.schedule(), [self.node])
+                jobs = tuple(job for job in jobs if self.only is None or job.id in self.only)
+                if not jobs:
+                    return "no job is left" if self.only is None else "those jobs have left"
+                news = f"waiting for {named(jobs)}; {time_to_empty(jobs)}"
+            except SourceError as error:
+                news = f"cannot tell whether it is empty: {error.cause}"
+            if time.monotonic() >= deadline:
+                raise Waiting(news)
+            if news != told:
+                log.note(told := news)
+            await asyncio.sleep(max(0.0, min(pause, deadline - time.monotonic())))
+            pause = min(1.5 * pause, context.settings.scheduler_interval)
+
+
+class Vacating(NamedTuple):
+    checks: tuple[Check, ...] = ()
+    steps: tuple[Step, ...] = ()
+    jobs: tuple[Job, ...] = ()
+
+
+async def vacating(
+    context: Context,
+    name: str,
+    claim: str,
+    policy: JobPolicy,
+    *,
+    only: Iterable[str] | None = None,
+    patient: bool = False,
+) -> Vacating:
+    """The checks and steps that drain a node and see its jobs off, or `only` those.
+
+    Jobs that the policy does not cover are a refusal; or if `patient`, the action ends as waiting.
+    """
+    if context.cluster.scheduler is None:
+        return Vacating()
+    schedule = await context.schedule()
+    (node,) = context.among(schedule.nodes, [name])
+    wanted = None if only is None else tuple(only)
+    jobs = tuple(job for job in jobs_on(schedule, [name]) if wanted is None or job.id in wanted)
+    checks = [owner_check(node, context)]
+    steps: list[Step] = []
+    reason = str(new_claim(node, context.user, context.id, claim))
+    if not (claim_on(node) and "drain" in node.flags and node.reason == reason):
+        steps.append(drain_step(context, node, reason))
+    if jobs and not policy.given and not patient:
+        checks.append(
+            Check("jobs", False, f"{named(jobs)} would be hurt; give --wait SPAN or --requeue", name)
+        )
+    elif jobs or policy.wait_s is not None:
+        steps.append(WaitStep("wait for the jobs", name, policy.wait_s or 0, wanted))
+    else:
+        checks.append(Check("jobs", True, "no job is in the way", name))
+    return Vacating(tuple(checks), tuple(steps), jobs)
+
+
+def jobs_on(schedule: Schedule, names: Iterable[str]) -> tuple[Job, ...]:
+    wanted = set(names)
+    return tuple(job for job in schedule.jobs if job.state in ON_NODES and not wanted.isdisjoint(job.nodes))
+
+
+def named(jobs: Sequence[Job]) -> str:
+    """`job 4211 of ada, job 4212 of bob and 3 more jobs`."""
+    first = ", ".join(f"job {job.id} of {job.user}" for job in jobs[:2])
+    return first + (f" and {counted(len(jobs) - 2, 'more job')}" if len(jobs) > 2 else "")
+
+
+def time_to_empty(jobs: Sequence[Job]) -> str:
+    ends = [job.ends_at for job in jobs]
+    if None in ends:
+        return "no time limit says when it will be empty"
+    return time.strftime(
+        "empty by %a %H:%M %Z at the latest", time.localtime(max(filter(None, ends), default=0))
+    )
