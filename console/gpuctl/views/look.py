@@ -19,6 +19,7 @@ SEVERITY_GLYPH: dict[Severity, str] = {"critical": "✖", "warning": "▲", "inf
 
 _ASCII = str.maketrans(
     {"✖": "X", "▲": "!", "•": "*", "✔": "+", "–": "-", "·": "-", "→": ">", "…": "~", "°": " ", "×": "x"}
+    | {"━": "=", "┄": "."}
 )
 
 

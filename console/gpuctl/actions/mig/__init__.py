@@ -1,0 +1,1 @@
+"""Giving GPUs a MIG layout."""

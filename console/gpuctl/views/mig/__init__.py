@@ -1,0 +1,1 @@
+"""MIG layouts drawn to scale, and the tables of right-sizing."""
