@@ -17,7 +17,7 @@ def trace(times, values):
 
 
 def test_missing_reading_is_a_gap_and_zero_is_not():
-    assert sparkline(np.array([0, np.nan, 1])).plain == "▁·▇"
+    assert sparkline(np.array([0, np.nan, 1])).plain == "▁·▆"
     assert curve(np.array([0, 0, np.nan, np.nan, 1, 1]), 2) == ["  ⠉", "⣀  "]
 
 

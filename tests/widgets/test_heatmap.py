@@ -19,9 +19,9 @@ def racks(count, size, marks=None):
 
 @given(st.lists(st.integers(1, 70), min_size=1, max_size=60), st.integers(4, 200), st.integers(1, 40))
 def test_every_item_has_one_tile_of_its_own_inside_the_room(sizes, width, height):
-    tiling = tile(tuple(Group(f"rack-{at}", size) for at, size in enumerate(sizes)), 8, width, height)
+    tiling = tile(tuple(Group(f"rack-{at}", size) for at, size in enumerate(sizes)), 8, 3, width, height)
     assert [item for each in tiling.tiles for item in each.items] == list(range(sum(sizes)))
-    cells = [(each.x + dx, each.y) for each in tiling.tiles for dx in range(tiling.tile_width)]
+    cells = [(each.x + dx, each.y) for each in tiling.tiles for dx in range(tiling.shape.width)]
     assert len(set(cells)) == len(cells)
     assert all(x < width and y < height for x, y in cells)
 
@@ -32,7 +32,7 @@ async def test_idle_unknown_absent_and_marked_parts_all_differ():
     async with app.run_test(size=(14, 1)) as pilot:
         heat_map.show(Heat(["a", "b"], (Group("r", 2),), levels, {0: [Mark(0, CRITICAL, 3)]}), Text())
         await pilot.pause()
-        assert lines(app)[0].rstrip() == "r[▆▁·✖]▅▃"
+        assert lines(app)[0].rstrip() == "r[■□·✖]▪▪"
 
 
 @pytest.mark.parametrize(("count", "size"), [(1, 6), (16, 8), (256, 16)])

@@ -9,6 +9,8 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
+_PLAIN = Style()
+
 
 class Canvas(Widget):
     ALLOW_SELECT = False
@@ -16,6 +18,7 @@ class Canvas(Widget):
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self._lines: list[Strip] = []
+        self._ground = _PLAIN
 
     def draw(self, width: int, height: int) -> list[Strip]:
         """The visible lines, from the top."""
@@ -30,9 +33,13 @@ class Canvas(Widget):
         if changed := [Region(0, y, width, 1) for y, (before, now) in pairs if before != now]:
             self.refresh(*changed)
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._ground = self.rich_style  # Too slow to work out for each line.
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
         line = self._lines[y] if y < len(self._lines) else Strip([])
-        return line.adjust_cell_length(self.size.width, Style()).apply_style(self.rich_style)
+        return line.adjust_cell_length(self.size.width, _PLAIN).apply_style(self._ground)
 
     def strip(self, text: Text) -> Strip:
         console = self.app.console

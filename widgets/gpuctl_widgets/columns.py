@@ -9,7 +9,7 @@ from rich.text import Text
 GAP = 2
 NEEDED = 2
 """A column of a higher priority number is shown only once the others have their comfortable width."""
-COMFORT = 36
+COMFORT = 30
 
 
 class Heading(NamedTuple):

@@ -21,10 +21,11 @@ from gpuctl_widgets.tiling import Group, Tile, Tiling, tile
 Ink = tuple[str, str]
 """A character and its style."""
 
-LEVELS: tuple[Ink, ...] = (("▁", "dim"), ("▃", "blue"), ("▅", "blue"), ("▆", "cyan"))
-STEPS = (0.05, 0.4, 0.75)
+LEVELS: tuple[Ink, ...] = (("□", "dim"), ("▪", "blue"), ("■", "cyan"))
+STEPS = (0.05, 0.6)
 UNKNOWN: Ink = ("·", "dim")
 ABSENT: Ink = (" ", "")
+MAX_CAPTION = 12
 
 
 class Mark(NamedTuple):
@@ -43,6 +44,8 @@ class Heat:
     """A row for each key: 0 to 1 for each part, NaN where it is unknown, and -1 where there is no part."""
     marks: Mapping[int, Sequence[Mark]] = field(default_factory=dict)
     """By position in `keys`."""
+    captions: Sequence[str] = ()
+    """A short name for each key, written where there is room."""
 
 
 class HeatMap(Canvas, can_focus=True):
@@ -80,7 +83,9 @@ class HeatMap(Canvas, can_focus=True):
     @property
     def tiling(self) -> Tiling:
         width, height = self.size
-        return tile(self._heat.groups, self._heat.levels.shape[1], max(1, width), max(1, height))
+        heat = self._heat
+        caption = min(MAX_CAPTION, max(map(len, heat.captions), default=0))
+        return tile(heat.groups, heat.levels.shape[1], caption, max(1, width), max(1, height))
 
     def show(self, heat: Heat, empty: Text) -> None:
         self._heat, self._empty = heat, empty
@@ -112,7 +117,7 @@ class HeatMap(Canvas, can_focus=True):
             return
         tiling = self.tiling
         if hit := next(
-            (t for t in tiling.tiles if t.y == at.y and 0 <= at.x - t.x < tiling.tile_width), None
+            (t for t in tiling.tiles if t.y == at.y and 0 <= at.x - t.x < tiling.shape.width), None
         ):
             self._select(hit)
             if event.chain > 1:
@@ -136,28 +141,42 @@ class HeatMap(Canvas, can_focus=True):
         if not self._heat.keys:
             return self.sentence(self._empty, width)
         tiling = self.tiling
+        shape = tiling.shape
         grid = [[ABSENT] * (width + 1) for _ in range(tiling.height)]
         for x, y, text in tiling.labels:
-            if tiling.label_width:
-                label = fitted(Text(text), tiling.label_width, cut_left=True).plain
-                grid[y][x : x + tiling.label_width] = [
-                    (label, "dim"),
-                    *[("", "dim")] * (tiling.label_width - 1),
-                ]
+            _write(grid[y], x, tiling.label_width, text, "")
+        if shape.caption:
+            for each in tiling.tiles:
+                _write(
+                    grid[each.y],
+                    each.x - shape.caption - 1,
+                    shape.caption,
+                    self._heat.captions[each.items.start],
+                    "dim",
+                )
         for each, inks in zip(tiling.tiles, _inks(self._heat, tiling), strict=True):
-            grid[each.y][each.x : each.x + tiling.tile_width] = inks
+            grid[each.y][each.x : each.x + shape.width] = inks
         if self.has_focus and (here := self._cursor()):
             line = grid[here.y]
-            if tiling.spaced:
-                line[here.x - 1], line[here.x + tiling.tile_width] = ("[", "bold"), ("]", "bold")
+            if shape.spaced:
+                line[here.x - 1], line[here.x + shape.width] = ("[", "bold"), ("]", "bold")
             else:
                 line[here.x] = ("◆", "bold reverse")
         return [self.strip(_merged(line)) for line in grid]
 
 
+def _write(line: list[Ink], x: int, width: int, text: str, style: str) -> None:
+    """The text goes in the first cell and the others are emptied, so that wide characters keep in line."""
+    if width:
+        line[x : x + width] = [
+            (fitted(Text(text), width, cut_left=True).plain, style),
+            *[("", style)] * (width - 1),
+        ]
+
+
 def _inks(heat: Heat, tiling: Tiling) -> list[list[Ink]]:
     """The characters of each tile: the mean of the parts that each stands for, or their worst mark."""
-    parts, width = heat.levels.shape[1], tiling.tile_width
+    parts, width = heat.levels.shape[1], tiling.shape.width
     starts = [each.items.start for each in tiling.tiles]
     firsts = np.arange(width) * parts // width
 

@@ -13,11 +13,12 @@ from gpuctl_widgets.columns import fitted
 
 Array = NDArray[np.float64]
 
-BLOCKS = "▁▂▃▄▅▆▇"
+BLOCKS = "▁▂▃▄▅▆"
 BRAILLE = 0x2800
 DOTS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]])
 """The bit of each dot in a braille cell, from the top left."""
 INK = "cyan"
+MAX_LINES = 10
 
 
 @dataclass(frozen=True)
@@ -86,13 +87,17 @@ class Plots:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         width = options.max_width
-        each = options.height // len(self.traces) if options.height else self.lines_each
+        each = min(MAX_LINES, options.height // len(self.traces)) if options.height else self.lines_each
         for trace in self.traces:
             if each >= 3:
                 yield from self._tall(trace, width, each - 1)
+            elif each == 2:
+                yield Text.assemble(
+                    (trace.label, "dim"), fitted(trace.now, max(1, width - len(trace.label)), right=True)
+                )
+                yield sparkline(self._shares(trace, width)[0])
             else:
                 yield self._flat(trace, width)
-                yield from [Text()] * (each - 1)
 
     def _shares(self, trace: Trace, count: int) -> tuple[Array, float | None]:
         values = resample(trace, self.start, self.end, count, self.hold)

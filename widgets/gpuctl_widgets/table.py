@@ -1,10 +1,9 @@
 """A table that asks only for the rows in view, and whose cursor stays on its object."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import ClassVar
 
-from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
@@ -15,26 +14,12 @@ from textual.message import Message
 from textual.strip import Strip
 
 from gpuctl_widgets.canvas import Canvas
-from gpuctl_widgets.columns import GAP, Heading, fit, fitted
+from gpuctl_widgets.columns import Heading
+from gpuctl_widgets.grid import PLAIN, Grid, Rows
 
-Cell = Text | Callable[[int], Text]
-"""Text, or a drawing to be made at the column's width."""
-
-GUTTER = 1
 CURSOR = Style(reverse=True)
-
-
-class Rows(Protocol):
-    @property
-    def headings(self) -> Sequence[Heading]: ...
-
-    def __len__(self) -> int: ...
-
-    def key(self, index: int) -> Hashable: ...
-
-    def index(self, key: Hashable) -> int | None: ...
-
-    def cells(self, index: int) -> Sequence[Cell]: ...
+MARKED = Segment("●", Style(bold=True, color="magenta"))
+UNMARKED = Segment(" ", PLAIN)
 
 
 class Table(Canvas, can_focus=True):
@@ -74,13 +59,14 @@ class Table(Canvas, can_focus=True):
         self.marks: set[Hashable] = set()
         self.sorted_by: tuple[int, bool] | None = None
         """The column, and whether it descends."""
+        self.filling = False
+        """While the first rows arrive in any order, the cursor waits rather than settle on a chance one."""
         self._rows: Rows | None = None
         self._empty = Text()
         self._key: Hashable | None = None
         self._at = self._top = 0
         self._steered = False
-        self._wanted: dict[Heading, int] = {}
-        self._widths: dict[int, int] = {}
+        self._grid = Grid()
 
     @property
     def count(self) -> int:
@@ -110,7 +96,8 @@ class Table(Canvas, can_focus=True):
     def show(self, rows: Rows, empty: Text) -> None:
         """`empty` says why there are no rows, should there be none."""
         before, self._rows, self._empty = self.count, rows, empty
-        if self._key is None and rows:
+        self._grid.forget()
+        if self._key is None and rows and not self.filling:
             self._at, self._key = 0, rows.key(0)
         elif not self._on_its_object and (found := rows.index(self._key)) is not None:
             self._at = found
@@ -160,12 +147,8 @@ class Table(Canvas, can_focus=True):
         if (offset := event.get_content_offset(self)) is None or not self.count:
             return
         if offset.y < self._head:
-            edge = GUTTER
-            for column, width in self._widths.items():
-                edge += width + GAP
-                if offset.x < edge:
-                    self.post_message(self.HeadingClicked(column))
-                    return
+            if (column := self._grid.column_at(offset.x - 1)) is not None:
+                self.post_message(self.HeadingClicked(column))
         elif (index := self._top + offset.y - self._head) < self.count:
             self.select(index)
             if event.chain > 1:
@@ -196,43 +179,20 @@ class Table(Canvas, can_focus=True):
         if not (rows := self._rows):
             return self.sentence(self._empty, width)
         self._scroll()
-        visible = {at: rows.cells(at) for at in self.in_view}
+        console, grid = self.app.console, self._grid
         titles = [self._title(column, heading) for column, heading in enumerate(rows.headings)]
-        wanted = self._measure(rows.headings, [titles, *visible.values()])
-        self._widths = fit(rows.headings, wanted, width - GUTTER - 1, self.sorted_by and self.sorted_by[0])
-        lines = [self.strip(self._line(Text(" "), titles, rows.headings))] * self._head
-        for at, cells in visible.items():
-            marked = rows.key(at) in self.marks
-            gutter = Text("●", "bold magenta") if marked else Text(" ")
-            line = self._line(gutter, cells, rows.headings)
-            if marked:
-                line.stylize("bold")
-            strip = self.strip(line)
-            lines.append(
-                _lit(strip, width) if at == self.cursor and (self.has_focus or not self.can_focus) else strip
-            )
+        grid.arrange(rows, self.in_view, titles, width - 2, self.sorted_by[0] if self.sorted_by else None)
+        lit = self.cursor if self.has_focus or not self.can_focus else None
+        lines = [Strip([UNMARKED, *grid.line(console, titles)])] * self._head
+        for at in self.in_view:
+            strip = Strip([MARKED if rows.key(at) in self.marks else UNMARKED, *grid.row(console, at)])
+            lines.append(_lit(strip, width) if at == lit else strip)
         return lines
 
     def _title(self, column: int, heading: Heading) -> Text:
         if self.sorted_by and self.sorted_by[0] == column:
             return Text(heading.title + ("↓" if self.sorted_by[1] else "↑"), "bold")
         return Text(heading.title, "dim")
-
-    def _measure(self, headings: Sequence[Heading], lines: list[Sequence[Cell]]) -> list[int]:
-        """Columns only widen, so that they stand still while numbers change."""
-        for heading, cells in zip(headings, zip(*lines, strict=True), strict=True):
-            widths = (cell_len(cell.plain) for cell in cells if isinstance(cell, Text))
-            self._wanted[heading] = max(self._wanted.get(heading, 1), max(widths, default=1))
-        return [self._wanted[heading] for heading in headings]
-
-    def _line(self, gutter: Text, cells: Sequence[Cell], headings: Sequence[Heading]) -> Text:
-        line = Text.assemble(gutter)
-        for column, width in self._widths.items():
-            cell, heading = cells[column], headings[column]
-            text = cell if isinstance(cell, Text) else cell(width)
-            line.append_text(fitted(text, width, right=heading.right, cut_left=heading.cut_left))
-            line.append(" " * GAP)
-        return line
 
 
 def _lit(strip: Strip, width: int) -> Strip:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from rich.cells import cell_len
 
 MAX_LABEL = 12
+MAX_WRAPS = 4
 GROUP_GAP = 2
 
 
@@ -28,13 +29,27 @@ class Label(NamedTuple):
     text: str
 
 
+class Shape(NamedTuple):
+    width: int
+    spaced: bool = True
+    """Whether there is a blank on each side of a tile."""
+    caption: int = 0
+    """The width of the item's name, to the left of that blank."""
+
+    @property
+    def lead(self) -> int:
+        return self.caption + 2 if self.caption else 0
+
+    @property
+    def step(self) -> int:
+        return self.lead + self.width + self.spaced
+
+
 class Tiling(NamedTuple):
     tiles: Sequence[Tile]
     labels: Sequence[Label]
-    tile_width: int
+    shape: Shape
     label_width: int
-    spaced: bool
-    """Whether there is a blank on each side of every tile."""
 
     @property
     def height(self) -> int:
@@ -42,14 +57,19 @@ class Tiling(NamedTuple):
 
 
 @lru_cache(maxsize=8)
-def tile(groups: tuple[Group, ...], parts: int, width: int, height: int) -> Tiling:
+def tile(groups: tuple[Group, ...], parts: int, caption: int, width: int, height: int) -> Tiling:
     """Items are numbered through the groups in order, and each has `parts` parts."""
     label = min(MAX_LABEL, width // 4, max((cell_len(group.label) for group in groups), default=0))
-    shapes = [(size, True) for size in (parts * 3, parts * 2, parts, 4, 2, 1) if size <= parts * 3]
-    for tile_width, spaced in [*shapes, (1, False)]:
-        for across in _row_lengths(groups, (width - label - 1) // (tile_width + spaced)):
-            if tiling := _grouped(groups, label, tile_width, spaced, across, width, height):
-                return tiling
+    shapes = [
+        Shape(parts, caption=caption),
+        Shape(parts),
+        *(Shape(size) for size in (4, 2, 1) if size < parts),
+    ]
+    for shape in (*shapes, Shape(1, spaced=False)):
+        for across in _row_lengths(groups, (width - label - 1) // shape.step):
+            for blank_lines in (1, 0):
+                if tiling := _grouped(groups, label, shape, across, blank_lines, width, height):
+                    return tiling
     return _packed(groups, label, width, height)
 
 
@@ -57,21 +77,19 @@ def _row_lengths(groups: Sequence[Group], most: int) -> Iterator[int]:
     """Whole groups on one line if they fit, else wrapped evenly."""
     largest = max((group.size for group in groups), default=0)
     if most > 0 and largest:
-        yield from dict.fromkeys(
-            math.ceil(largest / lines) for lines in range(math.ceil(largest / most), largest + 1)[:4]
-        )
+        fewest = math.ceil(largest / most)
+        yield from dict.fromkeys(math.ceil(largest / lines) for lines in range(fewest, fewest + MAX_WRAPS))
 
 
 def _grouped(
-    groups: Sequence[Group], label: int, tile_width: int, spaced: bool, across: int, width: int, height: int
+    groups: Sequence[Group], label: int, shape: Shape, across: int, blank_lines: int, width: int, height: int
 ) -> Tiling | None:
-    step = tile_width + spaced
-    column_width = label + 1 + across * step + GROUP_GAP
+    column_width = label + 1 + across * shape.step + GROUP_GAP
     heights = [math.ceil(group.size / across) for group in groups]
     if max(heights) > height:
         return None
-    columns = math.ceil(sum(heights) / height)
-    depth = max(*heights, math.ceil(sum(heights) / columns))
+    total = sum(heights) + blank_lines * len(groups)
+    depth = math.ceil(total / math.ceil(total / (height + blank_lines)))
     tiles: list[Tile] = []
     labels: list[Label] = []
     x = y = first = 0
@@ -82,10 +100,10 @@ def _grouped(
             return None
         labels.append(Label(x, y, group.label))
         for at in range(group.size):
-            items = range(first + at, first + at + 1)
-            tiles.append(Tile(x + label + 1 + at % across * step, y + at // across, items))
-        y, first = y + lines, first + group.size
-    return Tiling(tiles, labels, tile_width, label, spaced)
+            left = x + label + 1 + at % across * shape.step + shape.lead
+            tiles.append(Tile(left, y + at // across, range(first + at, first + at + 1)))
+        y, first = y + lines + blank_lines, first + group.size
+    return Tiling(tiles, labels, shape, label)
 
 
 def _packed(groups: Sequence[Group], label: int, width: int, height: int) -> Tiling:
@@ -98,4 +116,4 @@ def _packed(groups: Sequence[Group], label: int, width: int, height: int) -> Til
         for at, first in enumerate(range(0, len(owners), share))
     ]
     labels = [Label(0, tile.y, owners[tile.items.start]) for tile in tiles[::across]]
-    return Tiling(tiles, labels, 1, label, False)
+    return Tiling(tiles, labels, Shape(1, spaced=False), label)

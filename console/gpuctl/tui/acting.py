@@ -26,6 +26,7 @@ async def carry_out(app: App[Any], runs: Runs, offer: Offer, about: str) -> Outc
                 return None
             answers[name] = answer
         result = await app.push_screen_wait(PlanDialog(offer.label, runs, partial(offer.build, answers)))
+        runs.seen()
         if not isinstance(result, UsageError):
             return result
         if not offer.questions:

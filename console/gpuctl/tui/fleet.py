@@ -1,5 +1,6 @@
 """The fleet as a heat map of GPU utilisation, with findings marked where they are."""
 
+import os.path
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -20,7 +21,7 @@ from gpuctl_widgets.heatmap import Heat, HeatMap, Mark
 from gpuctl_widgets.tiling import Group
 
 MAX_PARTS = 16
-LEGEND = "▁ idle  ▆ busy  m MIG  · unknown"
+LEGEND = "■ busy  ▪ partly  □ idle  m MIG  · unknown"
 _MIG = ("m", "blue")
 _NUMBER_AT_END = re.compile(r"[-_]?\d+$")
 _GROUPINGS: dict[str, Callable[[Node], str | None]] = {
@@ -45,6 +46,7 @@ class FleetPane(HeatMap):
             tuple(Group(one_line(label), len(members)) for label, members in groups.items()),
             levels := _levels(snapshot, nodes),
             _marks(snapshot, nodes, levels.shape[1]),
+            _captions([node.name for node in nodes]),
         )
         self.show(heat, said(absence.of_nodes(snapshot), look.FAINT))
 
@@ -67,6 +69,12 @@ def _grouped(nodes: list[Node]) -> tuple[str, dict[str, list[Node]]]:
     for node in nodes:
         groups[label(node) or "other"].append(node)
     return grouping, dict(sorted(groups.items(), key=lambda group: natural_key(group[0])))
+
+
+def _captions(names: list[str]) -> list[str]:
+    """`gpu-a01` is `a01`, where every name starts with `gpu-`."""
+    shared = os.path.commonprefix(names).rfind("-") + 1
+    return [one_line(name[shared:]) for name in names]
 
 
 def _levels(snapshot: Snapshot, nodes: Sequence[Node]) -> Array:

@@ -11,7 +11,7 @@ from gpuctl.views import look
 from gpuctl.views.listing import Column, Listing, Row
 from gpuctl.views.pages.drawings import Drawing
 from gpuctl_widgets.columns import Heading
-from gpuctl_widgets.table import Cell
+from gpuctl_widgets.grid import Cell
 
 # Having none of these is the usual case, not a missing reading.
 _USUALLY_EMPTY = ("finding", "reason", "mig", "netdev")

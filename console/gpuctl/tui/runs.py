@@ -1,4 +1,4 @@
-"""The actions that this console has started. They are not Textual's workers, which quitting abandons."""
+"""Runs the console's actions as tasks of its own: quitting would abandon one of Textual's workers."""
 
 import asyncio
 import contextlib
@@ -19,23 +19,26 @@ class Runs:
         self.executor = Executor(cluster)
         self.dry_run = cluster.settings.dry_run
         self._ascii = cluster.settings.ascii
-        self._running: set[asyncio.Task[Outcome]] = set()
+        self._unseen: asyncio.Task[Outcome] | None = None
 
     def start(self, plan: Plan, on_record: Callable[[AnyRecord], None]) -> asyncio.Task[Outcome]:
-        task = asyncio.create_task(self.executor.execute(plan, on_record))
-        self._running.add(task)
-        task.add_done_callback(self._running.discard)
-        return task
+        self._unseen = asyncio.create_task(self.executor.execute(plan, on_record))
+        return self._unseen
+
+    def seen(self) -> None:
+        """The user has read how the last action ended."""
+        self._unseen = None
 
     async def finish(self) -> None:
-        """End the present step of each, and print how it ended, with its id."""
-        for task in list(self._running):
-            task.cancel()
+        """On quitting: end the present step, and print how the action ended, with its id."""
+        if (task := self._unseen) is None:
+            return
+        if task.cancel():
             self._print("Finishing the step that is running…")
-            await asyncio.wait([task])
-            for line in ["Nothing was changed."] if task.cancelled() else conclusion(task.result()):
-                self._print(str(line))
+        await asyncio.wait([task])
+        for line in ["Nothing was changed."] if task.cancelled() else conclusion(task.result()):
+            self._print(str(line))
 
     def _print(self, line: str) -> None:
         with contextlib.suppress(OSError):  # The terminal may have hung up.
-            print(look.to_ascii(line) if self._ascii else line, file=sys.stderr)
+            print(look.to_ascii(line) if self._ascii else line, file=sys.__stderr__, flush=True)

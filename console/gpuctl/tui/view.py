@@ -136,10 +136,8 @@ class Page(View):
 
     def plot(self, traces: list[Trace], snapshot: Snapshot) -> None:
         width, height = self.app.size
-        lines = min(5, (height - 16) // max(1, len(traces))) if width >= WIDE else 1
-        self.history.plot(
-            traces, snapshot.taken_at, self.cluster.settings.interval, lines if lines >= 3 else 1
-        )
+        lines = max(3, min(5, (height - 18) // max(1, len(traces)))) if width >= WIDE else 3
+        self.history.plot(traces, snapshot.taken_at, self.cluster.settings.interval, lines)
 
     def action_turn(self, step: int) -> None:
         self.scroll_relative(y=step * self.size.height, animate=False)

@@ -65,7 +65,11 @@ class Workspace(Screen[None]):
     def on_unmount(self) -> None:
         self._unsubscribe()
 
+    def on_screen_suspend(self) -> None:
+        self.add_class("veiled")
+
     def on_screen_resume(self) -> None:
+        self.remove_class("veiled")
         self._navigator.view.enter()
 
     def on_resize(self) -> None:
@@ -75,7 +79,7 @@ class Workspace(Screen[None]):
         totals = fleet_totals(snapshot)
         self._navigator.overview.trends.record(snapshot, totals)
         self._navigator.view.update(snapshot)
-        if not self._filter.display:
+        if self.is_active and not self._filter.display:
             self._navigator.view.enter()
         self._header.update(snapshot, totals)
         self._orient()
@@ -118,6 +122,10 @@ class Workspace(Screen[None]):
         }
         return [hint for hint, applies in hints.items() if applies]
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """While the filter is being typed, every key but Esc is text."""
+        return action == "back" or not self._filter.display
+
     def on_descendant_focus(self) -> None:
         self._orient()
 
@@ -143,8 +151,7 @@ class Workspace(Screen[None]):
         self._orient()
 
     def action_cycle(self, step: int) -> None:
-        if not self._filter.display:
-            self._navigator.view.cycle(step)
+        self._navigator.view.cycle(step)
 
     def action_filter(self) -> None:
         if table := self._commands.table():

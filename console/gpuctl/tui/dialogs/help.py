@@ -34,11 +34,11 @@ SECTIONS = {
         "●": "a marked row",
         "–": "not known; never zero",
         "~61°C": "old: the last known",
-        "▁▃▅▆": "a GPU, idle to busy",
+        "□ ▪ ■": "idle, partly, busy",
         "──✖──": "on the whole node",
         "[1g ━━]": "a MIG instance in use",
         "[1g ┄┄]": "an idle one",
-        "●●○": "NVLinks up and down",
+        "••x": "NVLinks up and down",
         "···": "no reading; free slices",
     },
     "Filters: every term must match": {

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from typing import ClassVar
 
-from rich.console import Group
 from rich.text import Text
 from textual import work
 from textual.binding import Binding, BindingType
@@ -18,7 +17,7 @@ from gpuctl.store.records import AnyRecord
 from gpuctl.tui.dialogs.dialog import Dialog, Scroll
 from gpuctl.tui.runs import Runs
 from gpuctl.views import look
-from gpuctl.views.pages.facts import said
+from gpuctl.views.pages.facts import Lines, said
 from gpuctl.views.preview import conclusion, preview, progress
 from gpuctl_widgets.sheet import Sheet
 
@@ -68,7 +67,7 @@ class PlanDialog(Dialog[Outcome | UsageError]):
             self.answer(error)
             return
         self._lines = preview(plan)
-        self._text.show(Group(*self._lines))
+        self._text.show(Lines(self._lines))
         if plan.refusals:
             self._refuse(plan.refusals)
         elif not plan.changes_something:
@@ -84,7 +83,7 @@ class PlanDialog(Dialog[Outcome | UsageError]):
         self._refusals = refusals
         names = ", ".join(dict.fromkeys(check.name for check in refusals))
         why = said(f"✖ Refused by the check {names}: {refusals[0].detail}", look.CRITICAL)
-        self._verdict.show(Group(why, Text("Nothing was changed.")))
+        self._verdict.show(Lines([why, Text("Nothing was changed.")]))
         force = [("f", f"force {names}")] if self._forceable else []
         self.hint(("esc", "close"), *force, ("r", "check again"), ("j k", "scroll"))
 
@@ -113,7 +112,7 @@ class PlanDialog(Dialog[Outcome | UsageError]):
     def _progressed(self, record: AnyRecord) -> None:
         if self.is_attached:
             self._lines += progress(record)
-            self._text.show(Group(*self._lines))
+            self._text.show(Lines(self._lines))
             self._scroll.scroll_end(animate=False)
 
     @work
@@ -128,7 +127,7 @@ class PlanDialog(Dialog[Outcome | UsageError]):
         if outcome.refusals:
             self._refuse(outcome.refusals)
         else:
-            self._verdict.show(Group(*conclusion(outcome)))
+            self._verdict.show(Lines(conclusion(outcome)))
             self.hint(("enter", "close"), ("j k", "scroll"))
             self._scroll.scroll_end(animate=False)
 

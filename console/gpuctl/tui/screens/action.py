@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Iterable
 
-from rich.console import Group
 from textual import work
 from textual.widget import Widget
 
@@ -13,6 +12,7 @@ from gpuctl.store.journal import Journal
 from gpuctl.tui.panes import TextPane
 from gpuctl.tui.view import Page
 from gpuctl.views.journal import story
+from gpuctl.views.pages.facts import Lines
 
 
 class ActionPage(Page):
@@ -35,5 +35,5 @@ class ActionPage(Page):
         except GpuctlError as error:
             self._story.say(str(error))
         else:
-            self._story.show(Group(*story(entry)))
+            self._story.show(Lines(story(entry)))
         self._reading = False

@@ -3,7 +3,6 @@
 import asyncio
 from dataclasses import replace
 
-from rich.console import Group
 from textual import work
 from textual.app import ComposeResult
 
@@ -16,7 +15,7 @@ from gpuctl.tui.panes import ListPane, TextPane
 from gpuctl.tui.view import View
 from gpuctl.views import look
 from gpuctl.views.journal import actions_listing, story
-from gpuctl.views.pages.facts import said
+from gpuctl.views.pages.facts import Lines, said
 
 
 class ActionsTab(View):
@@ -28,7 +27,7 @@ class ActionsTab(View):
         self._why_empty = "Reading the journal…"
         self._reading = False
         listing = replace(actions_listing(()), rows=lambda _: self._entries)
-        self._actions = ListPane("Actions", listing, lambda _: self._why_empty)
+        self._actions = ListPane("Actions", listing, lambda _: self._why_empty, id="entries")
         self._detail = TextPane("What happened", id="detail")
         self._detail.can_focus = self._detail.display = False
 
@@ -65,4 +64,4 @@ class ActionsTab(View):
             )
         if entry := self._actions.row:
             lines += story(entry)
-        self._detail.show(Group(*lines or [said("Select an action to see what it did.", look.FAINT)]))
+        self._detail.show(Lines(lines or [said("Select an action to see what it did.", look.FAINT)]))

@@ -14,7 +14,7 @@ from gpuctl.views.pages.listings import RULED_FINDINGS
 class FindingsTab(View):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self._findings = ListPane("Findings", RULED_FINDINGS, absence.of_findings)
+        self._findings = ListPane("Findings", RULED_FINDINGS, absence.of_findings, id="entries")
         self._detail = TextPane("Evidence and next step", id="detail")
         self._detail.can_focus = False
 

@@ -22,7 +22,7 @@ from gpuctl.views.tables.ports import PORTS, port_rows
 class NodePage(Page):
     def main(self) -> Iterable[Widget]:
         name = self.subject.name
-        self._summary = TextPane("Node")
+        self._summary, self._log, self._system = TextPane("Node"), TextPane("Kernel log"), TextPane("System")
         yield ListPane("Findings", cut(PAGE_FINDINGS, lambda snapshot: snapshot.node_findings(name)), None)
         yield self._summary
         yield ListPane(
@@ -46,17 +46,16 @@ class NodePage(Page):
             cut(PROCESSES, self._rows(lambda node: process_rows([node], lambda _: True)), "node"),
             self._why(absence.on_gpus, "No process was seen on its GPUs."),
         )
+        yield self._log
+        yield self._system
 
     def side(self) -> Iterable[Widget]:
-        self._system, self._log = TextPane("System"), TextPane("Kernel log")
         yield self.history
         yield ListPane(
             "Ports",
             cut(PORTS, self._rows(port_rows), "node", "switch", "job", "age_s", "finding"),
             self._why(absence.on_node, "It has no InfiniBand, RoCE or EFA port."),
         )
-        yield self._log
-        yield self._system
 
     def update(self, snapshot: Snapshot) -> None:
         super().update(snapshot)

@@ -68,7 +68,8 @@ def _liveness(snapshot: Snapshot, settings: Settings, now: float) -> Text:
         return Text(f"FROZEN {units.span(age)}", look.CRITICAL)
     if any(source.error or (source.state != "ok" and source.read_at) for source in snapshot.sources):
         partly = any(source.state == "ok" for source in snapshot.sources)
-        return Text("partly stale" if partly else "stale", look.WARNING)
+        ever = any(source.read_at for source in snapshot.sources)
+        return Text("partly stale" if partly else "stale" if ever else "no data", look.WARNING)
     if not snapshot.sources or any(source.state != "ok" for source in snapshot.sources):
         return Text("connecting", look.FAINT)
     beat = (

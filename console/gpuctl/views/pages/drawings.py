@@ -41,7 +41,7 @@ def percent_bar(column: Column[Any], priority: int = 3) -> Drawing[Any]:
 def link_map(node: Node, gpu: GpuState) -> Text:
     """A character for each NVLink."""
     live = node.reach == "ok"
-    inks = {True: ("●", look.ACCENT if live else look.FAINT), False: ("○", "bold"), None: ("?", look.FAINT)}
+    inks = {True: ("•", look.ACCENT if live else look.FAINT), False: ("x", "bold"), None: ("?", look.FAINT)}
     return Text.assemble(*(inks[link.up] for link in gpu.nvlinks))
 
 
@@ -92,7 +92,7 @@ def _slice(node: Node, gpu: GpuState, instance: MigInstance, start: int | None, 
 
 MIG_LAYOUT = Drawing[GpuRow](
     "name",
-    Heading("SLICES", least=32, fill=True),
+    Heading("SLICES", least=48, fill=True),
     lambda _, row, width: mig_layout(row.node, row.state, width),
 )
 LINK_MAP = Drawing[GpuRow](

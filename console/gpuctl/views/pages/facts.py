@@ -39,6 +39,24 @@ def ago(now: float, at: float | None) -> str | None:
     return None if at is None else f"{units.span(now - at)} ago"
 
 
+class Lines:
+    """Lines that keep their indent when they wrap."""
+
+    def __init__(self, lines: Iterable[Text]) -> None:
+        self._lines = list(lines)
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for line in self._lines:
+            indent = min(len(line) - len(line.plain.lstrip()), options.max_width // 2)
+            if line.cell_len <= options.max_width:
+                yield line
+                continue
+            for at, part in enumerate(
+                line[indent:].wrap(console, max(1, options.max_width - indent - 2), overflow="fold")
+            ):
+                yield Text.assemble(" " * (indent + 2 * bool(at)), part)
+
+
 class Facts:
     def __init__(self, facts: Iterable[Fact], *, paired: bool = True, label_style: str = look.FAINT) -> None:
         self._label_style = label_style
@@ -56,7 +74,7 @@ class Facts:
         left: Text | None = None
         for label, value in self._facts:
             head = fitted(Text(label, self._label_style), margin)
-            short = margin + value.cell_len < half
+            short = margin + value.cell_len + 2 <= half
             if left is not None:
                 yield Text.assemble(fitted(left, half), head, value) if short else left
                 left = None

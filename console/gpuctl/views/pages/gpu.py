@@ -68,7 +68,7 @@ def _limits(mask: float) -> str:
 def readings(snapshot: Snapshot, gpu: Gpu) -> Facts:
     state, now = gpu.state, gpu.readings
     status, age = gpu.node.gpu_status(state), snapshot.gpu_age_s(gpu.node)
-    read = None if age is None or state.status != "ok" else f"read {units.span(age)} ago"
+    read = None if age is None or state.status != "ok" else f"(read {units.span(age)} ago)"
     margin = None if now.temp_margin_c is None else f"margin {units.celsius(now.temp_margin_c)}"
     slowed = bool(int(now.clock_reasons or 0) & HARDWARE_SLOWDOWN)
     return Facts(
@@ -81,7 +81,7 @@ def readings(snapshot: Snapshot, gpu: Gpu) -> Facts:
             ("Temp", _field(gpu, "temp_c", units.celsius, margin)),
             ("Power", _field(gpu, "power_w", units.watts, _of(state.power_limit_w, units.watts))),
             ("Clock", _field(gpu, "sm_clock_mhz", units.megahertz, _of(state.sm_clock_max_mhz, units.whole))),
-            ("Held by", _field(gpu, "clock_reasons", _limits, bad=slowed)),
+            ("Limited by", _field(gpu, "clock_reasons", _limits, bad=slowed)),
             ("Mem busy", _field(gpu, "mem_util_pct", units.percent)),
             ("Mem temp", _field(gpu, "mem_temp_c", units.celsius)),
         ]

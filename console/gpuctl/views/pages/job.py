@@ -16,13 +16,14 @@ def summary(snapshot: Snapshot, job: Job) -> Facts:
         [
             ("Name", job.name),
             ("State", aside(JOBS.column("state").cell(snapshot, job), raw)),
-            ("Owner", aside(shown(job.user), job.account)),
+            ("Owner", shown(job.user)),
+            ("Account", job.account),
             ("Partition", job.partition),
             ("Reason", shown(job.reason, old=old) if job.reason else None),
             ("GPUs", aside(shown(job.gpus_total, units.whole), job.gpu_type)),
             (
                 "Waiting" if job.state == "pending" else "Time",
-                aside(time, None if left is None else f"{units.span(left)} left"),
+                aside(time, None if left is None else f"({units.span(left)} left)"),
             ),
             ("Nodes", fold(job.nodes) if job.nodes else shown(job.node_count, units.whole)),
             ("Submitted", ago(snapshot.taken_at, job.submitted_at)),

@@ -12,8 +12,8 @@ from gpuctl.model.snapshot import Snapshot
 from gpuctl.views import look, trouble, units
 from gpuctl.views.listing import FILTER_ONLY, Column, Listing, Row, node_is_old, reading
 from gpuctl.views.tables.findings import FINDINGS
-from gpuctl.views.tables.gpus import GPUS, GpuRow
-from gpuctl.views.tables.ports import PORTS, PortRow
+from gpuctl.views.tables.gpus import GPUS, GpuRow, gpu_rows
+from gpuctl.views.tables.ports import PORTS, PortRow, port_rows
 
 
 def cut(listing: Listing[Row], rows: Callable[[Snapshot], Sequence[Row]], *hidden: str) -> Listing[Row]:
@@ -68,15 +68,34 @@ def known_jobs(snapshot: Snapshot, ids: Iterable[str]) -> list[Job]:
     return [snapshot.jobs.get(job_id) or Job(job_id) for job_id in ids]
 
 
+def _by_node(rows_of: Callable[[Node], list[Row]]) -> Callable[[Snapshot], list[Row]]:
+    """The rows of every node, made again only for the nodes that changed."""
+    known: dict[str, tuple[Node, list[Row]]] = {}
+
+    def rows(snapshot: Snapshot) -> list[Row]:
+        nonlocal known
+        known = {
+            name: old if (old := known.get(name)) and old[0] is node else (node, rows_of(node))
+            for name, node in snapshot.nodes.items()
+        }
+        return [row for _, made in known.values() for row in made]
+
+    return rows
+
+
+_all_ports = _by_node(port_rows)
+
+
 def _ports_in_trouble_first(snapshot: Snapshot) -> list[PortRow]:
-    bad = {(p.node, p.device, p.port) for finding in snapshot.findings for p in finding.ports}
-    nodes = {node for node, _, _ in bad}
-    return sorted(
-        PORTS.rows(snapshot),
-        key=lambda row: (
-            not (row.node.name in nodes and (row.node.name, row.state.device, row.state.port) in bad)
-        ),
-    )
+    named = ((snapshot.nodes.get(port.node), port) for finding in snapshot.findings for port in finding.ports)
+    bad = {
+        (node.name, row.position): row
+        for node, port in named
+        if node
+        for row in port_rows(node)
+        if (row.state.device, row.state.port) == (port.device, port.port)
+    }
+    return [*bad.values(), *(row for row in _all_ports(snapshot) if (row.node.name, row.position) not in bad)]
 
 
 def _links_up(row: GpuRow) -> int:
@@ -88,16 +107,20 @@ def _link_errors(_: Snapshot, row: GpuRow) -> int | None:
     return sum(counts) if counts else None
 
 
-def _linked_gpus(snapshot: Snapshot) -> list[GpuRow]:
-    """First those that have some links up and some not."""
-    linked = (row for row in GPUS.rows(snapshot) if row.state.nvlinks)
-    return sorted(linked, key=lambda row: not 0 < _links_up(row) < len(row.state.nvlinks))
+def _partly_linked(row: GpuRow) -> bool:
+    return 0 < _links_up(row) < len(row.state.nvlinks)
 
 
+_partly = _by_node(lambda node: list(filter(_partly_linked, gpu_rows(node))))
+_others = _by_node(
+    lambda node: [row for row in gpu_rows(node) if row.state.nvlinks and not _partly_linked(row)]
+)
+
+FLEET_GPUS = replace(GPUS, rows=_by_node(gpu_rows))
 FABRIC_PORTS = replace(PORTS, rows=_ports_in_trouble_first)
 NVLINKS = replace(
     GPUS,
-    rows=_linked_gpus,
+    rows=lambda snapshot: _partly(snapshot) + _others(snapshot),
     columns=_recast(
         GPUS,
         ("node", 0),
@@ -120,7 +143,7 @@ NVLINKS = replace(
 )
 MIG_GPUS = replace(
     GPUS,
-    rows=lambda snapshot: [row for row in GPUS.rows(snapshot) if row.state.mig_mode or row.state.mig],
+    rows=_by_node(lambda node: [row for row in gpu_rows(node) if row.state.mig_mode or row.state.mig]),
     columns=_recast(
         GPUS,
         ("node", 0),

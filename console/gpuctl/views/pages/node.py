@@ -24,12 +24,14 @@ def summary(snapshot: Snapshot, node: Node) -> Facts:
 def _standing(snapshot: Snapshot, node: Node) -> Iterator[Fact]:
     now, report, scheduled = snapshot.taken_at, node.report, node.scheduled
     if scheduled:
-        yield "State", aside(NODES.column("state").cell(snapshot, node), f"({scheduled.raw_state})")
+        raw = None if scheduled.raw_state.lower() in ("", node.state) else f"({scheduled.raw_state})"
+        yield "State", aside(NODES.column("state").cell(snapshot, node), raw)
     age = snapshot.age_s(node)
     yield (
         "Reach",
         aside(
-            NODES.column("reach").cell(snapshot, node), None if age is None else f"read {units.span(age)} ago"
+            NODES.column("reach").cell(snapshot, node),
+            None if age is None else f"(read {units.span(age)} ago)",
         ),
     )
     yield "Why", absence.unread(node)
@@ -95,10 +97,12 @@ def kernel_log(snapshot: Snapshot, node: Node, pci: str | None = None) -> Render
     if log.error:
         notes.append(said(f"Cannot see Xids: {log.error}", look.WARNING))
     elif not events:
-        quiet = "No GPU events since boot." if log.source else "Not read yet."
+        quiet = f"No GPU events{' since boot' * (not log.truncated)}." if log.source else "Not read yet."
         notes.append(said(absence.on_node(node, quiet), look.FAINT))
     if len(events) > MAX_EVENTS:
         notes.append(Text(f"{counted(len(events) - MAX_EVENTS, 'older event')} not shown.", look.FAINT))
+    if log.truncated:
+        notes.append(Text("The log no longer reaches back to boot.", look.FAINT))
     if log.dropped:
         notes.append(Text(f"{counted(log.dropped, 'line')} lost in a flood.", look.WARNING))
     return Group(Facts((_event(snapshot, event) for event in events[:MAX_EVENTS]), paired=False), *notes)

@@ -91,6 +91,8 @@ class Trends:
         self._nodes = 0
 
     def record(self, snapshot: Snapshot, totals: Totals) -> None:
+        if not totals.nodes:
+            return
         allocated = None if snapshot.schedule_is_old else totals.allocated_pct
         values = (totals.util_pct, allocated, totals.power_w, totals.tx_bytes_per_s, totals.nodes_live)
         if self._points and int(self._points[-1][0]) == int(snapshot.taken_at):
@@ -105,7 +107,7 @@ class Trends:
             ("allocated", units.percent, 100),
             ("power", units.watts, None),
             ("fabric", units.rate, None),
-            ("nodes live", units.whole, self._nodes),
+            ("reached", units.whole, self._nodes),
         )
         times = np.array([at for at, _ in self._points])
         table = np.array([values for _, values in self._points], dtype=float).reshape(-1, len(plotted))

@@ -70,7 +70,7 @@ GPUS = Listing[GpuRow](
     (
         Column("node", "NODE", lambda _, row: row.node.name, 12, "hosts", grows=True),
         Column("index", "GPU", lambda _, row: row.state.index, 3, "number"),
-        Column("name", "MODEL", lambda _, row: row.state.name, 14, show=model_name, priority=4),
+        Column("name", "MODEL", lambda _, row: row.state.name, 14, show=model_name, priority=5),
         Column(
             "status",
             "STATUS",
@@ -83,8 +83,8 @@ GPUS = Listing[GpuRow](
         reading("mem_total_bytes", "OF", lambda _, row: row.state.mem_total_bytes, 9, units.size, 6),
         _reading("temp_c", "TEMP", 5, units.celsius, 0),
         _reading("power_w", "POWER", 7, units.watts, 1),
-        _reading("sm_clock_mhz", "CLOCK", 10, units.megahertz, 4),
-        Column("clock_reasons", "LIMIT", _limits, 11, priority=6, old=node_is_old),
+        _reading("sm_clock_mhz", "CLOCK", 10, units.megahertz, 3),
+        Column("clock_reasons", "LIMIT", _limits, 11, priority=5, old=node_is_old),
         _reading("nvlink_tx_bytes_per_s", "NVLINK", 10, units.rate, 7),
         Column(
             "mig",
@@ -101,8 +101,8 @@ GPUS = Listing[GpuRow](
             "finding",
             "FINDING",
             lambda s, row: trouble.headline(_findings(s, row)),
-            16,
-            priority=3,
+            10,
+            priority=1,
             grows=True,
             style=lambda s, row: trouble.headline_style(_findings(s, row)),
         ),
