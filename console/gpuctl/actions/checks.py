@@ -29,6 +29,9 @@ CHECKS = {
     "confirm": CheckKind("Somebody said yes, at a terminal or with `--yes`."),
     "owner": CheckKind("Nobody else has the node drained.", forceable=True),
     "health": CheckKind("The node can be seen, and shows no critical fault.", forceable=True),
+    "layout": CheckKind("The MIG layout fits each GPU, and its present one can be read."),
+    "busy": CheckKind("Nothing runs on a MIG instance that would be destroyed, or a GPU that changes mode."),
+    "gres": CheckKind("The config has a `gres_hook` to tell Slurm of a new MIG layout.", forceable=True),
     "journal": CheckKind("The journal can be written.", forceable=True),
 }
 

@@ -142,9 +142,7 @@ def _kinds(base: type[Action]) -> Iterator[type[Action]]:
 
 def _owed(entry: Entry, target: str, context: Context) -> tuple[Step, ...]:
     owed = entry.owed(target)
-    for argv in (
-        argv for command in owed for argv in (command.argv, command.test and command.test.argv) if argv
-    ):
+    for argv in (argv for command in owed for argv in command.argvs):
         if not admitted(argv, context.settings.all_services):
             raise UsageError(f"action {entry.id} holds a command that gpuctl does not run: {' '.join(argv)}")
     return (putting_back(target, owed),) if owed else ()

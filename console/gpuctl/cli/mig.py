@@ -67,7 +67,7 @@ def plan(
 
 @mig.command(sort_key=2)
 async def rightsize(*, form: Format = "table", options: Options | None = None) -> int:
-    """Show the jobs that would fit a smaller instance, and the layouts that would start the most waiting jobs.
+    """Show which jobs would fit a smaller instance, and which layouts would start the most waiting jobs.
 
     Example: gpuctl mig rightsize --observe 10m
     """

@@ -48,6 +48,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     """`restart` takes these too."""
     ascii: bool = False
     state_dir: Path = field(default_factory=lambda: Unix("gpuctl").user_state_path)
+    gres_hook: str | None = None
+    """Tells Slurm of a new MIG layout. It runs beside Slurm's commands, given the node and its GRES."""
     automatic_reasons: tuple[Annotated[str, Meta(min_length=1)], ...] = (
         "NHC:",
         "Kill task failed",

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 Argv = tuple[str, ...]
 
+FOUND = "{id}"
+
 
 class Test(Struct, frozen=True):
     """A read-back: a command that changes nothing, and what its output must show."""
@@ -25,10 +27,24 @@ class NodeCommand(Struct, frozen=True):
     test: Test | None = None
     stdin: str = ""
     timeout_s: float = 60
+    find: Test | None = None
+    """For an id that is not known beforehand. The pattern's group replaces FOUND in `argv` and in `test`.
+
+    If the pattern matches and its group does not, there is no such thing: an undo is then skipped.
+    """
+    unless: Test | None = None
+    """The command is skipped if this passes."""
+
+    @property
+    def argvs(self) -> list[Argv]:
+        """All that it may run."""
+        tests = filter(None, (self.unless, self.find, self.test))
+        return [argv for argv in (self.argv, *(test.argv for test in tests)) if argv]
 
     def __str__(self) -> str:
         feed = f"echo {shlex.quote(self.stdin.removesuffix(chr(10)))} | " if self.stdin else ""
-        return feed + shlex.join(self.argv or (self.test.argv if self.test else ()))
+        condition = f"  # if {self.unless.failure}" if self.unless else ""
+        return feed + shlex.join(self.argv or (self.test.argv if self.test else ())) + condition
 
 
 class Change(Struct, frozen=True):

@@ -6,7 +6,7 @@ from gpuctl.model.errors import SourceError
 from gpuctl.model.mig.geometry import PROFILE, Geometry, Profile
 from gpuctl.model.mig.layout import Instance, device_parts, with_compute
 
-NO_INSTANCES = "No (GPU|compute) instances found"
+NO_INSTANCES = "No (?:GPU|compute) instances found"
 
 _NAME = rf"MIG +(?P<name>{PROFILE})\*?"
 _N = "[0-9]{1,3}"

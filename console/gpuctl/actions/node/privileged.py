@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from gpuctl.model.errors import GpuctlError
-from gpuctl.model.program import Argv
+from gpuctl.model.program import FOUND, Argv
 
 GROUP = "gpu-oncall"
 
@@ -27,7 +27,7 @@ PRIVILEGES = (
     Privilege("power limit", "nvidia-smi", f"-i {_UUID} -pl [0-9]+([.][0-9]+)?"),
     Privilege("list MIG instances and profiles", "nvidia-smi", f"mig -i {_UUID} -l(gi|ci|gip|gipp)"),
     Privilege("create a MIG instance", "nvidia-smi", f"mig -i {_UUID} -cgi [0-9]+:[0-9]( -C)?"),
-    Privilege("create compute instances", "nvidia-smi", f"mig -i {_UUID} -gi [0-9]+ -cci [0-9]+(,[0-9]+)*"),
+    Privilege("create compute instances", "nvidia-smi", f"mig -i {_UUID} -gi [0-9]+ -cci( [0-9])?"),
     Privilege("destroy a MIG instance", "nvidia-smi", f"mig -i {_UUID} -gi [0-9]+ -d(ci|gi)"),
     Privilege("find who holds a GPU", "fuser", "/dev/nvidia[0-9]+( /dev/nvidia[0-9]+)*"),
     Privilege("the site's listed services", "systemctl", f"(start|stop|restart) {_SERVICE}"),
@@ -45,7 +45,7 @@ _READS = (
 
 
 def sudo(*argv: str, services: Iterable[str] = ()) -> Argv:
-    """The command under `sudo -n`. It raises for one that is not in the table, such as a reset with no UUID."""
+    """The command under `sudo -n`. One that is not in the table, such as a reset with no UUID, raises."""
     if not _in(PRIVILEGES, argv, services):
         raise GpuctlError(f"gpuctl does not run `{' '.join(argv)}` as root")
     return ("sudo", "-n", *argv)
@@ -73,7 +73,8 @@ def _in(table: Iterable[Privilege], argv: Argv, services: Iterable[str]) -> bool
         bool(argv)
         and all(word and " " not in word for word in argv)
         and any(
-            argv[0] == row.program and re.fullmatch(_pattern(row, services), " ".join(argv[1:]))
+            argv[0] == row.program
+            and re.fullmatch(_pattern(row, services), " ".join(argv[1:]).replace(FOUND, "0"))
             for row in table
         )
     )

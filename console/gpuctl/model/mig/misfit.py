@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from gpuctl.model.errors import UsageError
 from gpuctl.model.mig.geometry import Geometry
-from gpuctl.model.mig.layout import Instance, Instances, spell
+from gpuctl.model.mig.layout import Instance, Instances, spell, spell_exactly
 from gpuctl.model.mig.solver import excess, fits, layouts, solve
 
 SUGGESTIONS = 3
@@ -21,7 +21,8 @@ def placed(
     solved = solve(geometry, wanted, present, busy)
     if solved is None:
         near = " or ".join(map(spell, nearest(geometry, wanted)))
-        cause = f"{spell(tuple(wanted))} does not fit {geometry.name}: {_reason(geometry, wanted)}"
+        fixed = any(one.start is not None for one in wanted)
+        cause = f"{(spell_exactly if fixed else spell)(tuple(wanted))} does not fit {geometry.name}: {_reason(geometry, wanted)}"
         raise UsageError(cause, f"Nearest that fit: {near}")
     return solved
 

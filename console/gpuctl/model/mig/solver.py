@@ -1,4 +1,4 @@
-"""Finds a place for every instance. The driver does not: it places them one by one, and may strand the last."""
+"""Finds a place for every instance. The driver places them one by one, and may strand the last."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence

@@ -32,6 +32,7 @@ PROCESS_NAME = "gpuctl-runner"
 SILENCE_S = 30.0
 TEST_TIMEOUT_S = 30.0
 RETEST_S = 0.3
+FOUND = "{id}"
 
 
 class Session:
@@ -80,14 +81,28 @@ class Session:
             if order is None or order["op"] != "go":
                 return "stopped"
             begun.append(change)  # One that fails may still have done half of its work.
-            error = self._carry_out(change["command"])
+            error = self._attempt(change["command"], undoing=False)
             if error:
                 return error
         return None
 
     def _put_back(self, command: "Command") -> "str | None":
+        return self._attempt(command, undoing=True)
+
+    def _attempt(self, command: "Command", undoing: bool) -> "str | None":
+        unless, find = command["unless"], command["find"]
+        if unless and self._look(unless)[0]:
+            return None
+        if find:
+            output = self._machine.run(find["argv"], "", TEST_TIMEOUT_S)[1]
+            match = re.search(find["pattern"], output)
+            if not (match and match.group(1)):
+                return None if match and undoing else find["failure"] + _gist(output)
+            if not re.fullmatch("[0-9]{1,9}", match.group(1)):
+                return find["failure"]
+            command = _with_id(command, match.group(1))
         test = command["test"]
-        if test and self._look(test)[0]:
+        if undoing and test and self._look(test)[0]:
             return None
         return self._carry_out(command)
 
@@ -112,6 +127,13 @@ class Session:
         status, output = self._machine.run(test["argv"], "", TEST_TIMEOUT_S)
         # From 124 up it timed out, was not found or was killed, and its silence proves nothing.
         return 0 <= status < 124 and re.search(test["pattern"], output) is not None, output
+
+
+def _with_id(command: "Command", found: str) -> "Command":
+    argv, test = [found if word == FOUND else word for word in command["argv"]], command["test"]
+    if test:
+        test = {**test, "pattern": test["pattern"].replace(FOUND, found)}
+    return {**command, "argv": argv, "test": test}
 
 
 def _gist(output: str) -> str:

@@ -20,6 +20,8 @@ class Command(TypedDict):
     test: Test | None
     stdin: str
     timeout_s: float
+    find: Test | None
+    unless: Test | None
 
 
 class Change(TypedDict):
