@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-LAB_PACKAGES := gcc git libc6-dev libnss-wrapper python3 sudo tcsh tmux zsh \
+LAB_PACKAGES := gcc git libc6-dev libnss-wrapper procps psmisc python3 sudo tcsh tmux zsh \
 	openssh-client openssh-server \
 	mariadb-server-core munge slurm-client slurmctld slurmd slurmdbd slurmrestd \
 	slurm-wlm-basic-plugins slurm-wlm-jwt-plugin slurm-wlm-mysql-plugin
@@ -34,8 +34,7 @@ lab-down: $(VENV)/installed-dev ## stop it
 	@$(BIN)/python -m tests.lab down
 
 test-gpu: $(VENV)/installed-dev ## compare the probe with nvidia-smi on a real GPU, reading only
-	@if nvidia-smi -L 2>/dev/null | grep -q '^GPU '; then $(BIN)/pytest -m gpu $(ARGS); \
-	else echo "nvidia-smi lists no GPU on this machine, so nothing was compared."; fi
+	$(BIN)/pytest -m gpu tests/gpu $(ARGS)
 
 screenshots: $(VENV)/installed-dev ## write screenshots/ from the demo
 	@scripts/apt-install.sh fonts-dejavu-core

@@ -23,7 +23,7 @@ PermitUserRC no
 PrintMotd no
 PrintLastLog no
 SetEnv HOME={folder}/home
-ForceCommand . {folder}/session
+ForceCommand exec /bin/bash {folder}/session
 """
 SESSION = """\
 {exports}
@@ -41,7 +41,7 @@ def is_sshd(process):
 
 
 class SshHost:
-    def __init__(self, sandbox, name, keys, env, commands=None):
+    def __init__(self, sandbox, name, keys, env):
         self.name = name
         self.address = sandbox.addresses[name]
         self.port = sandbox.slot.port(0)
@@ -58,9 +58,6 @@ class SshHost:
         self._write_session({"PATH": f"{sandbox.bin}:{SYSTEM_PATH}", "TMPDIR": self.folder / "tmp", **env})
         self.set_profile("")
         argv = [program("sshd"), "-D", "-e", "-f", self.folder / "sshd_config"]
-        if commands and sandbox.isolated:
-            # First on sudo's own PATH, and on this host alone.
-            argv = ["sh", "-c", 'mount -n --bind "$0" /usr/local/sbin && exec "$@"', commands, *argv]
         self._sshd = sandbox.daemon(f"sshd-{name}", argv, host=name)
         self._log_start = 0
         self._disturbed = False
