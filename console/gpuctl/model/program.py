@@ -34,6 +34,8 @@ class NodeCommand(Struct, frozen=True):
     """
     unless: Test | None = None
     """The command is skipped if this passes."""
+    retry_on: str = ""
+    """It is tried again for some seconds while it fails with these words."""
 
     @property
     def argvs(self) -> list[Argv]:

@@ -32,6 +32,7 @@ PROCESS_NAME = "gpuctl-runner"
 SILENCE_S = 30.0
 TEST_TIMEOUT_S = 30.0
 RETEST_S = 0.3
+RETRY_S = 8.0
 FOUND = "{id}"
 
 
@@ -109,7 +110,7 @@ class Session:
     def _carry_out(self, command: "Command") -> "str | None":
         argv, test = command["argv"], command["test"]
         if argv:
-            status, output = self._machine.run(argv, command["stdin"], command["timeout_s"])
+            status, output = self._insist(command)
             self._console.send({"t": "ran", "argv": argv, "ok": status == 0, "output": output})
             if status != 0:
                 return f"`{' '.join(argv)}` failed with status {status}{_gist(output)}"
@@ -122,6 +123,14 @@ class Session:
             passed, output = self._look(test)
         self._console.send({"t": "ran", "argv": test["argv"], "ok": passed, "output": output})
         return None if passed else test["failure"] + _gist(output)
+
+    def _insist(self, command: "Command") -> "tuple[int, str]":
+        deadline, words = time.monotonic() + RETRY_S, command["retry_on"]
+        while True:
+            status, output = self._machine.run(command["argv"], command["stdin"], command["timeout_s"])
+            if status == 0 or not words or words not in output or time.monotonic() > deadline:
+                return status, output
+            time.sleep(RETEST_S)
 
     def _look(self, test: "Test") -> "tuple[bool, str]":
         status, output = self._machine.run(test["argv"], "", TEST_TIMEOUT_S)

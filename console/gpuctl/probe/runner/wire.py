@@ -22,6 +22,7 @@ class Command(TypedDict):
     timeout_s: float
     find: Test | None
     unless: Test | None
+    retry_on: str
 
 
 class Change(TypedDict):
