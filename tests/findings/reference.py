@@ -1,8 +1,6 @@
-"""Writes the tables of docs/findings.md from the code's own: `python -m tests.findings.reference`."""
+"""The tables of docs/findings.md, for `tests.reference`."""
 
-import re
 from itertools import groupby
-from pathlib import Path
 from typing import get_type_hints
 
 from gpuctl.findings.catalogue import RULES
@@ -10,8 +8,6 @@ from gpuctl.findings.crowds import FOLDED_RULES
 from gpuctl.findings.recovery import RECOVERIES
 from gpuctl.findings.thresholds import Thresholds
 from gpuctl.findings.xid_catalogue import NONFATAL_NVLINK, UNKNOWN, XIDS
-
-PAGE = Path(__file__).resolve().parents[2] / "docs" / "findings.md"
 
 
 def rules():
@@ -43,17 +39,3 @@ def recoveries():
             recovery.severity,
             f"`{recovery.remedy}`",
         )
-
-
-def current(page):
-    for table in (rules, thresholds, xids, recoveries):
-        header, *rows = table()
-        text = "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
-        start, end = f"<!-- {table.__name__} -->\n", f"<!-- /{table.__name__} -->"
-        page, found = re.subn(f"{start}.*?{end}", start + text + end, page, flags=re.DOTALL)
-        assert found == 1, f"{PAGE.name} has no place for the table of {table.__name__}"
-    return page
-
-
-if __name__ == "__main__":
-    PAGE.write_text(current(PAGE.read_text()))

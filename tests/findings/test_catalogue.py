@@ -4,11 +4,6 @@ from pathlib import Path
 import gpuctl.findings
 from gpuctl.findings.catalogue import RULES
 from gpuctl.findings.crowds import FOLDED_RULES
-from tests.findings.reference import PAGE, current
-
-
-def test_the_manuals_tables_are_current():
-    assert PAGE.read_text() == current(PAGE.read_text()), "run `python -m tests.findings.reference`"
 
 
 def test_the_catalogue_lists_no_rule_that_nothing_reports():

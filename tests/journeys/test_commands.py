@@ -34,9 +34,9 @@ def test_the_snapshot_has_every_promised_field_and_get_gives_the_same_objects(la
         "process": gpu["processes"][0], "mig": mig_node["gpus"][0]["mig"][0], "port": node["ports"][0],
         "finding": finding,
     }  # fmt: skip
-    assert {kind: set(PROMISED[kind].split()) - set(one) for kind, one in objects.items()} == dict.fromkeys(
-        PROMISED, set()
-    )
+    assert [
+        (kind, name) for kind, one in objects.items() for name in PROMISED[kind].split() if name not in one
+    ] == []
     assert (node["state"], node["gpus_total"], node["gpus_allocated"], node["switch"]) == (
         "mixed",
         8,

@@ -26,7 +26,7 @@ def test_a_fault_is_seen_with_its_job_drained_from_the_screen_and_resumed(lab, s
     console.press("1")
     hardware.lose(2)
     hardware.xid(2, 79)
-    console.wait_for(rf"gpu-a02:2 .*Xid 79.* job {job.id} ada", timeout=5)
+    console.wait_for(rf"gpu-a02:2 .*Xid 79.* {job.id} ada", timeout=5)
 
     console.press("a")
     console.wait_for("Drain")
@@ -43,8 +43,12 @@ def test_a_fault_is_seen_with_its_job_drained_from_the_screen_and_resumed(lab, s
     assert (refusal.returncode, "health" in refusal.stderr) == (4, True)
 
     hardware.reset()
-    lab.nodes["gpu-a02"].restart_sshd()
-    console.press("Enter", "2", "/")
+    lab.nodes["gpu-a02"].restart_sshd("")
+    console.press("Enter")
+    wait_for(lambda: "Commands" not in console.screen(), "the dialog to close")
+    console.press("2")
+    console.wait_for("REACH")
+    console.press("/")
     console.type("gpu-a02")
     console.press("Enter")
     console.wait_for(r"gpu-a02 +draining +ok +8 ")

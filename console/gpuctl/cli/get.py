@@ -47,7 +47,7 @@ class _Table(NamedTuple):
     answered: Callable[[Snapshot], bool]
 
 
-_TABLES = {
+TABLES = {
     "nodes": _Table(NODES, documents.node_document, any_answer),
     "gpus": _Table(GPUS, lambda s, row: documents.gpu_document(s, s.gpu(*row)), _gpus_were_seen),
     "mig": _Table(MIG_INSTANCES, documents.mig_document, _nvml_answered),
@@ -78,7 +78,7 @@ async def get(
     expression
         Keep the rows that match every term.
     """
-    listing, document, answered = _TABLES[what]
+    listing, document, answered = TABLES[what]
     wanted = Filter(listing, expression)
     settings = (options or Options()).settings()
     output = Output(ascii_only=settings.ascii)

@@ -74,7 +74,7 @@ def read_config(path: Path) -> ConfigFile:
         raise UsageError(f"{path} is not valid TOML: {error}", remedy) from None
     except (RecursionError, ValueError):
         raise UsageError(f"{path} has a value that is nested too deeply or too long", "Remove it") from None
-    if (version := top.pop("version", VERSION)) != VERSION:
+    if str(version := top.pop("version", VERSION)) != str(VERSION):
         raise UsageError(f"{path} has version {version!r}, and this gpuctl reads {VERSION}", "Upgrade gpuctl")
     clusters = top.pop("clusters", {})
     if not isinstance(clusters, dict) or not all(isinstance(table, dict) for table in clusters.values()):

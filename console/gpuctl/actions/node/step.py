@@ -54,7 +54,7 @@ class NodeStep(Step, frozen=True):
 
 
 def putting_back(node: str, owed: tuple[NodeCommand, ...]) -> NodeStep:
-    """For what a runner that was lost may have left undone. As an undo, each is tried whatever the others do."""
+    """For what a lost runner may have left. As an undo, each is tried whatever the others do."""
     change = Change(NodeCommand(), owed, restore=True)
     return NodeStep("put back what was left", node, (change,), "services and settings are back")
 
