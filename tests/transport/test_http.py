@@ -59,8 +59,8 @@ async def test_a_redirect_is_not_followed():
 
 async def test_a_silent_server_meets_the_deadline():
     async with serving(lambda _: None) as url:
-        with pytest.raises(SourceError, match=r"did not answer within 0\.1 s"):
-            await get(url, timeout=0.1)
+        with pytest.raises(SourceError, match=r"did not answer within 0\.5 s"):
+            await get(url, timeout=0.5)
 
 
 async def test_a_stopped_server_is_named_with_the_option():

@@ -117,6 +117,8 @@ class Schedule(Struct, frozen=True):
     reservations: tuple[Reservation, ...] = ()
     skipped: int = 0
     """Records of nodes and jobs that could not be read, and so are missing here."""
+    warnings: tuple[str, ...] = ()
+    """Why the partitions or the reservations here are old or missing, with the remedy."""
 
 
 def whole_gpus(gres: tuple[Gres, ...]) -> int:

@@ -38,10 +38,11 @@ class HttpServer:
         import httpx  # It takes a tenth of a second, and most runs never need it.
 
         base = "http://localhost" if self.socket else self.url.rstrip("/")
+        client = self._open()
         try:
             async with (
                 asyncio.timeout(self._timeout),
-                self._open().stream(method, base + path, headers=headers, content=body) as response,
+                client.stream(method, base + path, headers=headers, content=body) as response,
             ):
                 chunks, size = [], 0
                 async for chunk in response.aiter_bytes():

@@ -77,7 +77,7 @@ async def test_an_idle_cluster_is_read(connect, route):
     slurm = connect(route)
     schedule = await slurm.read()
     assert isinstance(slurm, CanDrain)
-    assert (schedule.jobs, schedule.reservations, schedule.skipped) == ((), (), 0)
+    assert (schedule.jobs, schedule.reservations, schedule.skipped, schedule.warnings) == ((), (), 0, ())
     assert {each.name: each.up for each in schedule.partitions} == {
         "train": True,
         "mig": True,
@@ -215,14 +215,14 @@ async def test_costly_queries_run_only_when_something_calls_for_them(lab, connec
     async def queries():
         host.commands.clear()
         jobs = (await slurm.read()).jobs
-        return host.commands[2:], [held(job) for job in jobs]
+        return set(host.commands) - {"node", "squeue"}, [held(job) for job in jobs]
 
-    assert await queries() == (["partition", "reservation", "topology"], [])
+    assert await queries() == ({"partition", "reservation", "topology"}, [])
     lab.wait_for_job(lab.sbatch("-w", "gpu-a01", "--gres=gpu:1"))
-    assert await queries() == (["job"], [{"gpu-a01": [0]}])
-    assert await queries() == ([], [{"gpu-a01": [0]}])
+    assert await queries() == ({"job"}, [{"gpu-a01": [0]}])
+    assert await queries() == (set(), [{"gpu-a01": [0]}])
     monkeypatch.setattr(site, "MAX_AGE_S", 0)
-    assert (await queries())[0] == ["partition", "reservation", "topology"]
+    assert (await queries())[0] == {"partition", "reservation", "topology"}
 
 
 async def test_a_cut_link_repeats_a_read_but_never_a_change(lab, connect):

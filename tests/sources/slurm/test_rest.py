@@ -5,10 +5,12 @@ import json
 import re
 
 import pytest
+from msgspec.structs import replace
 
 from gpuctl.config.settings import Settings
 from gpuctl.model.errors import SourceError, UsageError
 from gpuctl.model.scheduling import ScheduledNode
+from gpuctl.sources.slurm import site
 from gpuctl.sources.slurm.rest import SlurmRest
 from tests.sources.slurm.samples import CORPUS_FAILURES, jwt
 from tests.transport.http_server import response, serving
@@ -120,6 +122,20 @@ async def test_an_unreadable_reply_gives_one_line(status, body, cause):
     async with rest(lambda _: response(status, body)) as slurm:
         with pytest.raises(SourceError, match=cause):
             await slurm.read_nodes()
+
+
+async def test_partitions_that_cannot_be_read_cost_nothing_else(replay, monkeypatch):
+    monkeypatch.setattr(site, "MAX_AGE_S", 0)
+    monkeypatch.setattr(site, "RETRY_S", 0)
+    failure = {"description": "Slurmdb query failed", "error": "Header lengths are longer than data received"}
+    async with rest(replay) as slurm:
+        healthy = await slurm.read()
+        replay.overrides["partitions"] = response(502, json.dumps({"errors": [failure]}).encode())
+        during = await slurm.read()
+        replay.overrides.clear()
+        assert await slurm.read() == healthy == replace(during, warnings=())
+    (warning,) = during.warnings
+    assert re.match(r"Cannot read Slurm's partitions.*Check that slurmdbd", warning)
 
 
 async def test_one_bad_job_costs_only_itself(replay):

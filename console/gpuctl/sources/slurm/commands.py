@@ -5,13 +5,13 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from gpuctl.model.errors import DialError, SourceError
 from gpuctl.model.requests import Command, Request
-from gpuctl.model.scheduling import Schedule, ScheduledNode
+from gpuctl.model.scheduling import Partition, Reservation, Schedule, ScheduledNode
 from gpuctl.sources.slurm import queries, scontrol
 from gpuctl.sources.slurm.changes import drain_reason, resume_word
 from gpuctl.sources.slurm.holdings import read_holdings
 from gpuctl.sources.slurm.records import Holding, JobRecord, Parsed
 from gpuctl.sources.slurm.remedies import CHECK_CHANGE, CHECK_CONTROLLER, remedy_for
-from gpuctl.sources.slurm.site import Site, SiteCache
+from gpuctl.sources.slurm.site import Seldom, Site
 from gpuctl.sources.slurm.squeue import read_queue
 from gpuctl.sources.slurm.states import job_state
 from gpuctl.transport.host import Host, Result
@@ -30,7 +30,12 @@ class SlurmCommands:
         self._timeout = timeout
         self._host: Host | None = None
         self._connecting = asyncio.Lock()
-        self._site = SiteCache(self._read_site)
+        self._site = Site(
+            Seldom("partitions", self._read_partitions, ()),
+            Seldom("reservations", self._read_reservations, ()),
+        )
+        # A cluster need have no topology, so a failure to read it is no warning.
+        self._topology = Seldom("topology", self._read_topology, scontrol.Topology())
         self._holdings: dict[_Run, Holding] = {}
 
     async def read(self) -> Schedule:
@@ -38,14 +43,12 @@ class SlurmCommands:
         mark = queries.new_mark()
         queue = await asyncio.to_thread(read_queue, await self._query(queries.jobs(mark), mark), mark)
         holdings = await self._read_holdings(queue.items, nodes.items)
-        site = await self._site.get()
         nothing = Holding()
         jobs = (record.to_job(holdings.get(record.number, nothing)) for record in queue.items)
-        return await asyncio.to_thread(site.schedule, nodes.items, jobs, nodes.skipped + queue.skipped)
+        return await self._site.schedule(nodes.items, jobs, nodes.skipped + queue.skipped)
 
     async def read_nodes(self) -> tuple[ScheduledNode, ...]:
-        nodes = await self._read_nodes()
-        return tuple(map((await self._site.get()).topology.place, nodes.items))
+        return (await self._read_nodes()).items
 
     def drain(self, node: ScheduledNode, reason: str) -> Request:
         reason = drain_reason(reason)
@@ -73,7 +76,9 @@ class SlurmCommands:
 
     async def _read_nodes(self) -> Parsed[ScheduledNode]:
         mark = queries.new_mark()
-        return await asyncio.to_thread(scontrol.read_nodes, await self._query(queries.NODES, mark), mark)
+        nodes = await asyncio.to_thread(scontrol.read_nodes, await self._query(queries.NODES, mark), mark)
+        topology = await self._topology.get()
+        return Parsed(tuple(map(topology.place, nodes.items)), nodes.skipped)
 
     async def _read_holdings(
         self, records: Sequence[JobRecord], nodes: Sequence[ScheduledNode]
@@ -95,15 +100,16 @@ class SlurmCommands:
         self._holdings = known
         return {number: holding for (number, _, _), holding in known.items()}
 
-    async def _read_site(self) -> Site:
-        mark = queries.new_mark()
-        partitions = scontrol.read_partitions(await self._query(queries.PARTITIONS, mark))
-        reservations = scontrol.read_reservations(await self._query(queries.RESERVATIONS, mark))
-        # Its status is ignored: a cluster need have no topology.
-        topology = await self._run(await self._connected(), queries.TOPOLOGY, None)
-        return Site(partitions, reservations, scontrol.read_topology(_decode(topology.stdout)))
+    async def _read_partitions(self) -> tuple[Partition, ...]:
+        return scontrol.read_partitions(await self._query(queries.PARTITIONS))
 
-    async def _query(self, argv: Sequence[str], mark: str) -> str:
+    async def _read_reservations(self) -> tuple[Reservation, ...]:
+        return scontrol.read_reservations(await self._query(queries.RESERVATIONS))
+
+    async def _read_topology(self) -> scontrol.Topology:
+        return scontrol.read_topology(await self._query(queries.TOPOLOGY))
+
+    async def _query(self, argv: Sequence[str], mark: str = "") -> str:
         env = queries.environment(mark)
         host = await self._connected()
         try:

@@ -166,19 +166,18 @@ class JobRecord(Struct, frozen=True, kw_only=True):
         return 0
 
     def _output_path(self) -> str | None:
-        """The batch script's output, or None while a placeholder in its name has no value."""
-        if not self.batch or "\\" in self.output:
-            return None
+        """The batch script's output, or None where it is not one known file."""
         parts = parse_job_id(self.id)
+        if not self.batch or "[" in self.id or "\\" in self.output:
+            return None
         pattern = self.output
         # Older squeues give the second form for any job that names no file, array tasks too.
         if pattern in ("", f"{self.folder}/slurm-{self.number}.out"):
             pattern = "slurm-%j.out" if parts.task is None else "slurm-%A_%a.out"
         values = {"%": "%", "u": self.user, "x": self.name[:_MAX_PATH], "n": "0", "t": "0"}
-        if parts.task is None:
-            values |= {"j": self.number, "A": self.number}
-        elif parts.task.isdigit():
-            values |= {"j": self.number, "A": str(parts.job), "a": parts.task}
+        values |= {"j": self.number, "A": self.number}
+        if parts.task:
+            values |= {"A": str(parts.job), "a": parts.task}
         if len(self.nodes) == 1:
             values["N"] = self.nodes[0]
 

@@ -7,6 +7,7 @@ _NEEDS_ADMINISTRATOR = "Changing a node takes root, SlurmUser or a Slurm Adminis
 _NOT_SET_UP = "Slurm is not set up there: name a login node with --login, or slurmrestd with --slurm-url."
 _CHECK_MUNGE = "Check that munged is running with the cluster's key, and that the clock is right."
 _REMEDIES = {
+    "slurmdb": "Check that slurmdbd is running and accepts tokens (AuthAltTypes in slurmdbd.conf).",
     "invalid user id": _NEEDS_ADMINISTRATOR,
     "access/permission denied": "Slurm keeps this from your user: ask its administrators for access.",
     "invalid node name": "Slurm has no such node: check the name.",

@@ -8,12 +8,12 @@ import msgspec
 from gpuctl.config.settings import Settings
 from gpuctl.model.errors import SourceError, UsageError
 from gpuctl.model.requests import HttpCall, Request
-from gpuctl.model.scheduling import Schedule, ScheduledNode
+from gpuctl.model.scheduling import Partition, Reservation, Schedule, ScheduledNode
 from gpuctl.sources.slurm import replies
 from gpuctl.sources.slurm.changes import drain_reason, resume_word
 from gpuctl.sources.slurm.remedies import CHECK_CHANGE, remedy_for
 from gpuctl.sources.slurm.replies import Envelope
-from gpuctl.sources.slurm.site import Site, SiteCache
+from gpuctl.sources.slurm.site import Seldom, Site
 from gpuctl.sources.slurm.tokens import Token, no_token, read_token, without_tokens
 from gpuctl.transport.http import HttpServer
 
@@ -42,13 +42,15 @@ class SlurmRest:
         self.route = f"slurmrestd at {self._server.url}"
         self._token: Token | None = None
         self._version: int | None = None
-        self._site = SiteCache(self._read_site)
+        self._site = Site(
+            Seldom("partitions", self._read_partitions, ()),
+            Seldom("reservations", self._read_reservations, ()),
+        )
 
     async def read(self) -> Schedule:
         nodes = await asyncio.to_thread(replies.read_nodes, await self._get("nodes"))
         jobs = await asyncio.to_thread(replies.read_jobs, await self._get("jobs"))
-        site = await self._site.get()
-        return await asyncio.to_thread(site.schedule, nodes.items, jobs.items, nodes.skipped + jobs.skipped)
+        return await self._site.schedule(nodes.items, jobs.items, nodes.skipped + jobs.skipped)
 
     async def read_nodes(self) -> tuple[ScheduledNode, ...]:
         return (await asyncio.to_thread(replies.read_nodes, await self._get("nodes"))).items
@@ -79,9 +81,11 @@ class SlurmRest:
         path = f"/slurm/v0.0.{self._version}/node/{quote(node.name, safe='')}"
         return HttpCall("POST", path, msgspec.json.encode(change).decode())
 
-    async def _read_site(self) -> Site:
-        partitions = replies.read_partitions(await self._get("partitions"))
-        return Site(partitions, replies.read_reservations(await self._get("reservations")))
+    async def _read_partitions(self) -> tuple[Partition, ...]:
+        return replies.read_partitions(await self._get("partitions"))
+
+    async def _read_reservations(self) -> tuple[Reservation, ...]:
+        return replies.read_reservations(await self._get("reservations"))
 
     async def _get(self, noun: str) -> Envelope:
         """The version that last answered comes first. The others follow, for a server that was upgraded."""
@@ -122,7 +126,8 @@ class SlurmRest:
         if envelope and not envelope.errors and reply.status == 200:
             return envelope
         problems = "; ".join(map(str, envelope.errors or ())) if envelope else ""
-        if reply.status in (401, 511) or "authentication error" in problems:
+        refused = reply.status in (401, 511) or "authentication error" in problems
+        if refused and "Slurmdb" not in problems:
             raise _Refused(certain=True)
         # v0.0.38 says this both of a bad token and of a controller that is down.
         if "Unspecified error" in problems and token and call.method == "GET":

@@ -1,41 +1,57 @@
 """The parts of a cluster that seldom change, and so are seldom asked for."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable
+from typing import Generic, TypeVar
 
-from msgspec import Struct, field
+from msgspec import Struct
 
+from gpuctl.model.errors import GpuctlError
 from gpuctl.model.scheduling import Job, Partition, Reservation, Schedule, ScheduledNode
 from gpuctl.sources.slurm.ids import job_order
-from gpuctl.sources.slurm.scontrol import Topology
+
+T = TypeVar("T")
 
 MAX_AGE_S = 300.0
+RETRY_S = 60.0
+
+
+class Seldom(Generic[T]):
+    """Keeps its last value through a failure: slurmrestd cannot list partitions while slurmdbd is down."""
+
+    def __init__(self, noun: str, read: Callable[[], Awaitable[T]], value: T) -> None:
+        self._noun = noun
+        self._read = read
+        self._value = value
+        self._asked_at = 0.0
+        self.warning: str | None = None
+
+    async def get(self) -> T:
+        # The wall clock, since the monotonic one stops while a laptop sleeps.
+        if not 0 <= time.time() - self._asked_at < (RETRY_S if self.warning else MAX_AGE_S):
+            try:
+                self._value, self.warning = await self._read(), None
+            except GpuctlError as error:
+                self.warning = f"Cannot read Slurm's {self._noun}: {error}"
+            self._asked_at = time.time()
+        return self._value
 
 
 class Site(Struct, frozen=True):
-    partitions: tuple[Partition, ...]
-    reservations: tuple[Reservation, ...]
-    topology: Topology = field(default_factory=Topology)
+    partitions: Seldom[tuple[Partition, ...]]
+    reservations: Seldom[tuple[Reservation, ...]]
 
-    def schedule(self, nodes: Iterable[ScheduledNode], jobs: Iterable[Job], skipped: int) -> Schedule:
+    async def schedule(self, nodes: tuple[ScheduledNode, ...], jobs: Iterable[Job], skipped: int) -> Schedule:
         return Schedule(
-            nodes=tuple(map(self.topology.place, nodes)),
-            jobs=tuple(sorted(jobs, key=lambda job: job_order(job.id))),
-            partitions=self.partitions,
-            reservations=self.reservations,
+            nodes=nodes,
+            jobs=await asyncio.to_thread(_in_order, jobs),
+            partitions=await self.partitions.get(),
+            reservations=await self.reservations.get(),
             skipped=skipped,
+            warnings=tuple(part.warning for part in (self.partitions, self.reservations) if part.warning),
         )
 
 
-class SiteCache:
-    def __init__(self, read: Callable[[], Awaitable[Site]]) -> None:
-        self._read = read
-        self._site: Site | None = None
-        self._read_at = 0.0
-
-    async def get(self) -> Site:
-        # The wall clock, since the monotonic one stops while a laptop sleeps.
-        if self._site is None or not 0 <= time.time() - self._read_at < MAX_AGE_S:
-            self._site = await self._read()
-            self._read_at = time.time()
-        return self._site
+def _in_order(jobs: Iterable[Job]) -> tuple[Job, ...]:
+    return tuple(sorted(jobs, key=lambda job: job_order(job.id)))

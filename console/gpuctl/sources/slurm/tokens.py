@@ -92,10 +92,13 @@ def _read_file(path: Path) -> bytes:
 
 async def _run_command(command: str, timeout: float) -> bytes:
     remedy = "Run it by hand: it must print a token without asking for anything."
+    host = LocalHost()
     try:
-        result = await LocalHost().run(("sh", "-c", command), timeout=timeout)
+        result = await host.run(("sh", "-c", command), timeout=timeout)
     except SourceError:
         raise SourceError(f"slurm_token_command did not finish within {timeout:g} s", remedy) from None
+    finally:
+        await host.close()
     if result.status:
         said = without_tokens(result.stderr.decode(errors="replace")).strip().rpartition("\n")[2][:200]
         raise SourceError(f"slurm_token_command failed: {said or f'exit status {result.status}'}", remedy)
