@@ -61,7 +61,7 @@ class RunningProbe:
         self._interval, self._began, self._beat_at = interval, time.monotonic(), time.monotonic()
         self._unread = b""
         self._greeted = False
-        self.process.stdin.write(tuned_payload(limits))
+        self.process.stdin.write(tuned_payload({"FIRST_WINDOW_S": 0.06, **limits}))
         self._say(interval=interval, readings=READINGS, sudo_dmesg=sudo_dmesg)
 
     def close(self):

@@ -1,5 +1,7 @@
+import fcntl
 import os
-from pathlib import Path
+import struct
+import termios
 
 import psutil
 import pytest
@@ -8,8 +10,9 @@ from gpuctl.probe.link import Link
 from tests.probe.running import gone, wait_for
 
 
-def blocked_on_stdout(pid):
-    return any("pipe_write" in (task / "wchan").read_text() for task in Path(f"/proc/{pid}/task").iterdir())
+def nearly_full(pipe):
+    (waiting,) = struct.unpack("i", fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)))
+    return waiting > fcntl.fcntl(pipe, fcntl.F_GETPIPE_SZ) * 3 / 4
 
 
 @pytest.mark.parametrize("ending", ["stdin closes", "silence", "stdout closes", "SIGKILL"])
@@ -35,7 +38,7 @@ def test_it_exits_while_blocked_on_a_full_stdout(start, node):
     probe = start(node, SILENCE_LIMIT_S=600).ready()
     with (node.root / "dev/kmsg").open("a") as log:
         log.write(f"4,1,1,-;NVRM: {'x' * 900}\n" * 900)
-    wait_for(lambda: blocked_on_stdout(probe.process.pid))
+    wait_for(lambda: nearly_full(probe.process.stdout))
     probe.process.stdin.close()
     assert probe.process.wait(30) == 0
 

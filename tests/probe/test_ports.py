@@ -131,6 +131,7 @@ def test_a_saturated_or_jumping_counter_gives_no_rate(rates):
 
 
 def test_efa_counts_bytes(rates, sysfs, tmp_path):
+    sysfs({f"{PORT}/counters/port_xmit_data": "N/A (no PMA)"})
     sysfs({f"{PORT}/link_layer": "Unknown", f"{PORT}/hw_counters/rx_drops": 3})
     (tmp_path / CLASS[1:] / "mlx5_0/device").mkdir()
     (tmp_path / CLASS[1:] / "mlx5_0/device/driver").symlink_to("../../bus/pci/drivers/efa")

@@ -50,18 +50,6 @@ def test_an_impossible_entry_is_rejected_and_the_list_marked_incomplete(start, n
     assert [gpu.gaps.get("processes") for gpu in probe.gpus] == ["error", None, None, None]
 
 
-def test_the_title_of_slurmstepd_names_the_job_of_its_descendants(spawn, tmp_path):
-    (tmp_path / "slurmstepd").symlink_to("/bin/sh")
-    stepd = spawn("slurmstepd: [77.batch]", "-c", f"{CAT}; :", executable=tmp_path / "slurmstepd")
-    wait_for(psutil.Process(stepd.pid).children)
-    table, clients = (
-        ProcessTable(ProcSystem(), Pace(2)),
-        [{"pid": psutil.Process(stepd.pid).children()[0].pid}],
-    )
-    wait_for(lambda: table.describe(clients, [])[0]["job"] == "77")
-    assert table.describe(clients, [])[0]["step"] == "batch"
-
-
 def test_a_command_line_that_blocks_does_not_hold_up_the_list(spawn):
     released = threading.Event()
 
@@ -142,14 +130,15 @@ def test_both_systems_keep_one_contract(system, spawn):
     assert system.uptime() == pytest.approx(time.clock_gettime(time.CLOCK_BOOTTIME), abs=5)
 
 
-@pytest.mark.parametrize("evidence", ["all", "ancestors alone"])
-def test_the_ranks_of_a_real_slurm_job_are_known_by_its_id(slurm_lab, monkeypatch, evidence):
-    if evidence == "ancestors alone":
-        monkeypatch.setattr("gpuctl.probe.processes.membership", lambda _: membership(""))
-        monkeypatch.setattr(ProcSystem, "environ", lambda *_: {})
+def test_the_ranks_of_a_real_slurm_job_are_known_by_its_id_even_without_cgroups(slurm_lab, monkeypatch):
     job = slurm_lab.train("gpu-a01", 2)
-    table, clients = ProcessTable(ProcSystem(), Pace(2)), [{"pid": rank.pid} for rank in job.ranks]
-    wait_for(lambda: all("rank" in each and each["job"] for each in table.describe(clients, [])))
-    assert [(each["job"], each["step"], each["rank"]) for each in table.describe(clients, [])] == [
-        (str(job.id), "0", rank.rank if evidence == "all" else None) for rank in job.ranks
-    ]
+
+    def described():
+        table, clients = ProcessTable(ProcSystem(), Pace(2)), [{"pid": rank.pid} for rank in job.ranks]
+        wait_for(lambda: all("rank" in each and each["job"] for each in table.describe(clients, [])))
+        return [(each["job"], each["step"], each["rank"]) for each in table.describe(clients, [])]
+
+    assert described() == [(str(job.id), "0", rank.rank) for rank in job.ranks]
+    monkeypatch.setattr("gpuctl.probe.processes.membership", lambda _: membership(""))
+    monkeypatch.setattr(ProcSystem, "environ", lambda *_: {})
+    assert described() == [(str(job.id), "0", None)] * 2

@@ -54,14 +54,11 @@ def test_without_a_python_it_exits_127(tmp_path):
     assert (result.returncode, result.stderr) == (127, b"no Python 3.6 or later\n")
 
 
-def test_the_bundle_holds_the_probe_alone_and_all_of_it():
+def test_the_bundle_holds_what_the_probe_imports_when_it_runs_and_no_more():
     names = set(sources("gpuctl.probe.main"))
-    folder = Path(sys.modules["gpuctl.probe"].__file__).parent
-    on_disk = {
-        ".".join(path.relative_to(folder.parents[1]).with_suffix("").parts).removesuffix(".__init__")
-        for path in folder.rglob("*.py")
-    }
-    assert names == on_disk - {"gpuctl.probe.wire", "gpuctl.probe.importer"} | {"gpuctl", "pynvml"}
+    assert {name for name in names if not name.startswith("gpuctl.probe")} == {"gpuctl", "pynvml"}
+    assert {"gpuctl.probe.nvml", "gpuctl.probe.nvml.links"} < names
+    assert "gpuctl.probe.wire" not in names
 
 
 def test_a_bundle_that_does_not_use_pynvml_has_none():

@@ -86,10 +86,10 @@ class Port:
             "virtual": os.path.lexists(f"{self._device}/physfn"),
             "counters": {name: count for name, count in counts if count is not None},
         }
-        for name, choices in TRAFFIC_COUNTERS.items():
-            present = [choice for choice in choices if os.path.exists(f"{self._folder}/{choice[0]}")]
-            if present:
-                self._traffic.setdefault(name, present[0])
+        for name in TRAFFIC_COUNTERS.keys() - self._traffic.keys():
+            readable = [choice for choice in TRAFFIC_COUNTERS[name] if self._count(choice[0]) is not None]
+            if readable:
+                self._traffic[name] = readable[0]
 
     def _link_layer(self) -> "str | None":
         if link_name(f"{self._device}/driver") == "efa" or self.state["device"].startswith("efa"):
