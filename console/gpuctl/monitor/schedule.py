@@ -32,11 +32,12 @@ class SchedulePoller:
             return Source(name, "failed" if error else "stale", error)
         if not error and now - self._read_at > self._interval + OVERDUE_S:
             error = f"{name} is slow to answer"
-        if not error and self.schedule and self.schedule.skipped:
-            return Source(
-                name, "ok", f"{counted(self.schedule.skipped, 'record')} could not be read", self._read_at
+        if not error and self.schedule:
+            skipped = [f"{counted(self.schedule.skipped, 'record')} could not be read"] * bool(
+                self.schedule.skipped
             )
-        return Source(name, "stale" if error else "ok", error, self._read_at)
+            return Source(name, "ok", "; ".join((*skipped, *self.schedule.warnings)) or None, self._read_at)
+        return Source(name, "stale", error, self._read_at)
 
     def hurry(self) -> None:
         self._hurry.set()
