@@ -79,8 +79,9 @@ def test_engineer_runs_the_checkouts_code_wherever_it_lies(sandbox):
 def test_users_are_unprivileged_and_known_only_inside_the_lab(sandbox, separate_users):
     erin, ada = sandbox.users["erin"], sandbox.users["ada"]
     secret = ada.write("secret", "x", 0o600)
+    oncall = f"{sandbox.oncall_gid}(gpu-oncall)"
 
-    assert erin.check("id") == f"uid={erin.uid}(erin) gid={erin.uid}(erin) groups={erin.uid}(erin)\n"
+    assert erin.check("id") == f"uid={erin.uid}(erin) gid={erin.uid}(erin) groups={erin.uid}(erin),{oncall}\n"
     assert "Permission denied" in erin.run("cat", secret).stderr
     assert subprocess.run(["getent", "passwd", str(erin.uid)]).returncode == 2
 
@@ -109,20 +110,6 @@ def test_root_in_the_lab_has_neither_the_machines_services_nor_its_kernel_log(ss
     assert "setuid" in seen
     assert "sys_boot" not in seen
     assert "syslog" not in seen
-
-
-def test_sudo_runs_the_stand_in_commands_of_the_node_that_it_is_on(ssh_lab, separate_users):
-    root = ssh_lab.nodes["gpu-a02"].hardware.root
-    stand_in = ssh_lab.sandbox.root.write(
-        root / "bin/lab-tool", "#!/bin/sh\necho $USER $GPUCTL_SYSROOT", 0o755
-    )
-    ssh_lab.sandbox.allow_sudo("erin ALL=(root) NOPASSWD: /usr/local/sbin/lab-tool")
-
-    here, elsewhere = (ssh_lab.run(node, "sudo -n lab-tool") for node in ("gpu-a02", "gpu-a03"))
-
-    stand_in.unlink()
-    assert here.stdout == f"root {root}\n"
-    assert elsewhere.returncode == 1
 
 
 def test_process_id_of_a_started_command_is_its_own(sandbox):

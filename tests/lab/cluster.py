@@ -1,5 +1,8 @@
 """The whole lab: SSH, Slurm and the nodes' hardware, joined."""
 
+from tests.lab.tools.programs import bin_folder
+from tests.lab.tools.slurmd import Slurmd
+
 RANK_MEMORY_BYTES = 8 << 30
 
 
@@ -12,6 +15,19 @@ class Lab:
         self.engineers = ssh.engineers
         self.engineer = ssh.engineer
         self.owners = slurm.owners
+        self.bmc = bin_folder(self.sandbox.folder) / "bmc"
+        """A program that anyone may run, on any host, as `bmc NODE`: it power-cycles even a dead node."""
+        for node in self.nodes.values():
+            node.services.install_slurmd(Slurmd(slurm, node))
+        ssh.head.services.slurm = slurm
+
+    def close(self):
+        """Part Slurm from the nodes, so that each can be reset by itself."""
+        self.sandbox.stop_commands()
+        self.ssh.head.services.slurm = None
+        for node in self.nodes.values():
+            node.power.cancel()
+            node.services.remove_slurmd()
 
     def options(self, user=None):
         """The options that point gpuctl at the lab."""
@@ -27,7 +43,9 @@ class Lab:
         return (user or self.engineer).terminal("gpuctl", "top", *words, *self.options(user), **options)
 
     def train(self, *shape, **options):
-        """`SlurmLab.train`, with the job's processes shown on their GPUs until the next reset."""
+        """`SlurmLab.train`, with the job's processes shown on their GPUs while they live."""
+        for node in self.nodes.values():
+            node.link_devices()
         job = self.slurm.train(*shape, **options)
         for rank in job.ranks:
             self.nodes[rank.node].occupy(rank.gpu, rank.pid, RANK_MEMORY_BYTES)

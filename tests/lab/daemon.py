@@ -20,11 +20,11 @@ class Daemon:
         self._lifeline = lifeline
         self._wardens = []
 
-    def start(self):
+    def start(self, *arguments):
         """Start it, or start it again beside whatever the last run left."""
         with self.log.open("ab") as log:
             warden = subprocess.Popen(
-                [sys.executable, "-IS", WARDEN, *self._argv],
+                [sys.executable, "-IS", WARDEN, *self._argv, *arguments],
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
@@ -33,9 +33,13 @@ class Daemon:
             )
         self._wardens.append(warden)
 
+    def ended(self):
+        """Whether its latest run is over, with all that it started."""
+        return self._wardens[-1].poll() is not None
+
     def wait_until(self, ready):
         def check():
-            if self._wardens[-1].poll() is not None:
+            if self.ended():
                 raise LabError(f"{self.name} ended:\n{self.log_tail()}")
             return ready()
 

@@ -77,7 +77,8 @@ def slurm_lab(sandbox, _slurm_lab):
 @pytest.fixture
 def lab(ssh_lab, slurm_lab):
     """The whole cluster."""
-    return Lab(ssh_lab, slurm_lab)
+    with contextlib.closing(Lab(ssh_lab, slurm_lab)) as joined:
+        yield joined
 
 
 @pytest.fixture

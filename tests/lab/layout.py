@@ -24,5 +24,6 @@ SSH_HOSTS = (JUMP, LOGIN, *(node.name for node in NODES))
 HOSTS = (CONSOLE, CONTROLLER, *SSH_HOSTS)
 
 ENGINEERS = ("erin", "eli")
+ONCALL_GROUP = "gpu-oncall"
 OWNERS = ("ada", "bob")
 SERVICE_USERS = ("slurm", "slurmrestd")

@@ -9,6 +9,9 @@ import shutil
 import stat
 from pathlib import Path
 
+from tests.lab import layout
+from tests.lab.tools.programs import STAND_INS, bin_folder
+
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 RUN = Path("/run/lab")
 FREEZER = RUN / "freezer"
@@ -27,7 +30,7 @@ def write_hosts(folder, addresses):
     (folder / "etc/hosts").write_text("\n".join(lines) + "\n")
 
 
-def write_etc(folder, users):
+def write_etc(folder, users, oncall_gid):
     """Write the files that cover their namesakes in /etc."""
     accounts = [
         ("root", 0, "/root", "/bin/bash"),
@@ -37,12 +40,15 @@ def write_etc(folder, users):
     ]
     files = {
         "passwd": [f"{name}:x:{uid}:{uid}::{home}:{shell}" for name, uid, home, shell in accounts],
-        "group": ["tty:x:5:", *(f"{name}:x:{uid}:" for name, uid, _, _ in accounts)],
+        "group": [
+            "tty:x:5:",
+            f"{layout.ONCALL_GROUP}:x:{oncall_gid}:{','.join(layout.ENGINEERS)}",
+            *(f"{name}:x:{uid}:" for name, uid, _, _ in accounts),
+        ],
         "shadow": [f"{name}:*:19000:0:99999:7:::" for name, *_ in accounts],
         "nsswitch.conf": [f"{table}: files" for table in ("passwd", "group", "shadow", "hosts", "services")],
         "sudoers": [
             f'Defaults env_reset, !syslog, logfile={folder}/log/sudo.log, secure_path="{SYSTEM_PATH}"',
-            "Defaults env_keep += GPUCTL_SYSROOT",
             "root ALL=(ALL:ALL) ALL",
             "@includedir /etc/sudoers.d",
         ],
@@ -59,14 +65,16 @@ def write_etc(folder, users):
 def setup_script(folder, hostname, needed):
     """Shell commands that furnish a new mount and UTS namespace. Every user may then reach `needed`."""
     found = (shutil.which(name, path=SYSTEM_PATH) for name in HIDDEN_COMMANDS)
+    hidden = {os.path.realpath(path) for path in found if path} - {f"/usr/bin/{name}" for name in STAND_INS}
     commands = [
         ["hostname", hostname],
+        ["mount", "-n", "-t", "overlay", "-o", f"lowerdir={bin_folder(folder)}:/usr/bin", "lab", "/usr/bin"],
         _cover("/run"),
         ["mkdir", "-m", "755", "/run/sshd", RUN],
         *_passages(needed),
         _cover("/var/log"),
         *(_bind(file, Path("/etc", file.name)) for file in (folder / "etc").iterdir()),
-        *(_bind(folder / "refusal", path) for path in {os.path.realpath(path) for path in found if path}),
+        *(_bind(folder / "refusal", path) for path in hidden),
         *(_bind(folder / "empty", path) for path in HIDDEN_FILES if os.path.exists(path)),
     ]
     return _script(commands)

@@ -12,6 +12,7 @@ from tests.lab import layout, namespace
 from tests.lab.daemon import Daemon
 from tests.lab.keeper import thaw
 from tests.lab.slot import Slot
+from tests.lab.tools.programs import write_programs
 from tests.lab.users import User
 from tests.lab.waiting import LabError, LabUnavailable
 
@@ -77,6 +78,8 @@ class Sandbox:
         namespace.write_hosts(self.folder, self.addresses)
         names = (*layout.ENGINEERS, *layout.OWNERS, *layout.SERVICE_USERS)
         self.cgroups = False
+        self.oncall_gid = self.slot.uid(len(names)) if self.isolated else os.getgid()
+        write_programs(self.folder, program)
         if not self.isolated:
             self.root = User(self, pwd.getpwuid(os.getuid()).pw_name, os.getuid())
             self.users = dict.fromkeys(names, self.root)
@@ -84,7 +87,7 @@ class Sandbox:
         self.root = User(self, "root", 0)
         self.users = {name: User(self, name, self.slot.uid(index)) for index, name in enumerate(names)}
         program("sudo")
-        namespace.write_etc(self.folder, self.users.values())
+        namespace.write_etc(self.folder, self.users.values(), self.oncall_gid)
         needed = [sys.prefix, sys.base_prefix, *(CHECKOUT / top for top in ("console", "widgets", "tests"))]
         self.root.check("sh", "-c", namespace.setup_script(self.folder, layout.CONSOLE, needed))
         self.cgroups = self.root.run("sh", "-c", namespace.cgroup_script(self.folder.name)).returncode == 0

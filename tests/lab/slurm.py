@@ -22,7 +22,7 @@ class SlurmLab:
         self.engineer = sandbox.users[layout.ENGINEERS[0]]
         self.owners = [sandbox.users[name] for name in layout.OWNERS]
         self.owner = self.owners[0]
-        self._site = site = SlurmSite(sandbox)
+        self.site = site = SlurmSite(sandbox)
         self.version = site.version
         self.conf = site.conf
         self.env = {"SLURM_CONF": str(site.conf)}
@@ -59,7 +59,7 @@ class SlurmLab:
         return folder
 
     def _start_munge(self):
-        socket = self._site.munge_socket
+        socket = self.site.munge_socket
         key = self.sandbox.root.write(socket.with_name("key"), os.urandom(128), 0o600)
         files = [f"--{kind}-file={socket.with_name(kind)}" for kind in ("pid", "seed")]
         argv = [program("munged"), "-F", f"--socket={socket}", f"--key-file={key}", "--origin=127.0.0.1"]
@@ -71,16 +71,14 @@ class SlurmLab:
         self._disturbed = False
         self._start_controller()
         for name, slurmd in self.slurmd.items():
-            (self._site.spool / name).mkdir()
+            (self.site.spool / name).mkdir()
             slurmd.start()
         for name, slurmd in self.slurmd.items():
             slurmd.wait_until(lambda name=name: self.node_state(name) == "idle")
 
     def _start_controller(self):
         self.controller.start()
-        self.controller.wait_until(
-            lambda: listening(self._site.controller_address, self._site.controller_port)
-        )
+        self.controller.wait_until(lambda: listening(self.site.controller_address, self.site.controller_port))
 
     def run(self, *command, user=None):
         """The output of a Slurm command that has to succeed. The engineer runs it by default."""
@@ -110,7 +108,7 @@ class SlurmLab:
     @property
     def rest_url(self):
         """slurmrestd's URL. The first use starts it."""
-        address, port = self._site.controller_address, self._site.rest_port
+        address, port = self.site.controller_address, self.site.rest_port
         if not self._rest:
             if not self.sandbox.isolated and self.version >= (23, 0):
                 raise LabUnavailable("this slurmrestd will not run as Slurm's own user: run as root")
@@ -124,6 +122,10 @@ class SlurmLab:
             self._rest.start()
             self._rest.wait_until(lambda: listening(address, port))
         return f"http://{address}:{port}"
+
+    def disturb(self):
+        """Have the next reset restart everything."""
+        self._disturbed = True
 
     def stop_controller(self):
         """Shut slurmctld down, saving its state. Jobs run on."""
@@ -152,13 +154,14 @@ class SlurmLab:
     def reset(self):
         """Idle nodes, and no job or reservation, not even a finished one. Only `sacct` remembers."""
         daemons = [self.controller, *self.slurmd.values()]
+        self._disturbed |= self.site.edited()
         if not self._disturbed and all(d.processes() for d in daemons) and self._state() == self._clean_state:
             return
         self.sandbox.thaw()
         for daemon in daemons:
             daemon.stop()
-        empty(self._site.state)
-        empty(self._site.spool)
+        empty(self.site.state)
+        empty(self.site.spool)
         self._first_job_id += JOB_IDS_PER_RESET
-        self._site.write_configuration(self._first_job_id)
+        self.site.write_configuration(self._first_job_id)
         self._start_cluster()

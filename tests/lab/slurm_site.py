@@ -6,8 +6,10 @@ import subprocess
 from pathlib import Path
 
 from tests.lab import layout
+from tests.lab.hardware.files import publish
 from tests.lab.namespace import CGROUP_MOUNTPOINT
 from tests.lab.sandbox import program
+from tests.lab.tools.programs import bin_folder
 from tests.lab.waiting import LabUnavailable
 
 SLURM_CONF = """\
@@ -42,6 +44,7 @@ GresTypes=gpu
 TopologyPlugin=topology/tree
 SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0,bf_interval=2
 ReturnToService=2
+RebootProgram={site.reboot_program}
 SlurmdTimeout=0
 KillWait=2
 MinJobAge=3600
@@ -55,7 +58,8 @@ NODE = (
     "NodeName={node.name} NodeAddr={address} Port={port} Sockets=2 CoresPerSocket=32"
     " ThreadsPerCore=1 RealMemory=1000000 Gres=gpu:{node.gres_type}:{node.gres_count} Features={features}"
 )
-GRES = "NodeName={node.name} Name=gpu Type={node.gres_type} File={devices}/nvidia[0-{last}]"
+GRES = "NodeName={name} Name=gpu Type={type} File={devices}/nvidia{index}\n"
+MOST_DEVICES = 8 * 7
 NSS_WRAPPER = "libnss_wrapper.so"
 # A step calls srun back on the address that srun's request came from, which on loopback is 127.0.0.1.
 SRUN = f"""\
@@ -74,7 +78,10 @@ class SlurmSite:
         self.version = tuple(map(int, re.search(r"(\d+)\.(\d+)", banner).groups()))
         self.slurm_user = sandbox.users["slurm"]
         self.folder = sandbox.make_folder("slurm")
-        self.conf = sandbox.make_folder("slurm/etc") / "slurm.conf"
+        # The engineers may edit slurm.conf, as a site's hook does after a change of MIG layout.
+        self.conf = sandbox.make_folder("slurm/etc", mode=0o775) / "slurm.conf"
+        os.chown(self.conf.parent, -1, sandbox.oncall_gid)
+        self.reboot_program = bin_folder(sandbox.folder) / "reboot"
         self.state = sandbox.make_folder("slurm/state", self.slurm_user)
         self.spool = sandbox.make_folder("slurm/spool")
         sandbox.make_folder("slurm/run", self.slurm_user)
@@ -85,7 +92,7 @@ class SlurmSite:
         self.controller_port, self.dbd_port, self.rest_port = map(sandbox.slot.port, (1, 2, 3))
         # With plain files in place of character devices, jobs get no CUDA_VISIBLE_DEVICES.
         self._devices = sandbox.make_folder("slurm/dev")
-        for index in range(8):
+        for index in range(MOST_DEVICES):
             (self._devices / f"nvidia{index}").symlink_to(os.devnull)
 
     def identity(self, host):
@@ -108,15 +115,30 @@ class SlurmSite:
                 first_job_id=first_job_id,
                 nodes="\n".join(self._node_lines()),
             ),
-            "gres.conf": "\n".join(
-                GRES.format(node=node, devices=self._devices, last=node.gres_count - 1)
-                for node in layout.NODES
-            ),
+            "gres.conf": "\n".join(f"Include {self._gres_file(node.name)}" for node in layout.NODES),
             "topology.conf": "\n".join(_topology_lines()),
             "cgroup.conf": self._cgroup_conf(),
         }
         for name, text in files.items():
-            self.conf.with_name(name).write_text(text + "\n")
+            publish(self.conf.with_name(name), text + "\n", 0o664)
+        os.chown(self.conf, -1, self._sandbox.oncall_gid)
+        for node in layout.NODES:
+            self.write_gres(node.name, [node.gres_type] * node.gres_count)
+        self._written = self._editable()
+
+    def write_gres(self, name, types):
+        """The node's part of gres.conf: a device of each of these types."""
+        lines = (GRES.format(name=name, type=t, devices=self._devices, index=i) for i, t in enumerate(types))
+        publish(self._gres_file(name), "".join(lines))
+
+    def edited(self):
+        return self._editable() != self._written
+
+    def _editable(self):
+        return [path.read_text() for path in (self.conf, *(self._gres_file(n.name) for n in layout.NODES))]
+
+    def _gres_file(self, name):
+        return self.conf.with_name(f"gres-{name}.conf")
 
     def _node_lines(self):
         for index, node in enumerate(layout.NODES):

@@ -8,6 +8,7 @@ from tests.lab.gpu_node import GpuNode
 from tests.lab.hardware import build_nvml
 from tests.lab.sandbox import program
 from tests.lab.sshd import SshHost
+from tests.lab.tools.controller import HeadNode
 
 HOST = """\
 Host {host.name}
@@ -48,6 +49,7 @@ class SshLab:
         library = build_nvml(sandbox.make_folder("nvml"))
         self.jump = SshHost(sandbox, layout.JUMP, self._keys, {})
         self.login = SshHost(sandbox, layout.LOGIN, self._keys, slurm)
+        self.head = HeadNode(self.login.folder)
         self.nodes = {spec.name: GpuNode(sandbox, spec, self._keys, slurm, library) for spec in layout.NODES}
         self.hosts = [self.jump, self.login, *self.nodes.values()]
         self.config = self.engineer.home / ".ssh/config"
@@ -78,10 +80,12 @@ class SshLab:
         return user.run("ssh", "-F", user.home / ".ssh/config", host, command)
 
     def close(self):
+        self.head.tools.close()
         for node in self.nodes.values():
-            node.hardware.close()
+            node.close()
 
     def reset(self):
         for host in self.hosts:
             host.reset()
+        self.head.tools.reset()
         self._write_client_files()

@@ -9,6 +9,8 @@ TRAIN_PY = """\
 import os, signal
 
 gpu = os.environ["SLURM_STEP_GPUS"].split(",")[int(os.environ["LOCAL_RANK"])]
+link = os.path.join(os.environ["HOME"], "../../hosts", os.environ["SLURMD_NODENAME"], "gres", gpu)
+device = open(link) if os.path.exists(link) else None
 with open("ranks-" + os.environ["SLURM_JOB_ID"], "a") as ranks:
     ranks.write("{RANK} {SLURMD_NODENAME} {0} {1}\\n".format(gpu, os.getpid(), **os.environ))
 signal.pause()

@@ -60,7 +60,7 @@ class User:
         """
         identity = []
         if self._sandbox.isolated:
-            identity = [f"--reuid={self.uid}", f"--regid={self.uid}", "--clear-groups"]
+            identity = [f"--reuid={self.uid}", f"--regid={self.uid}", "--init-groups"]
             identity.append(f"--bounding-set={DROPPED_CAPABILITIES}")
         variables = {
             "PATH": f"{VENV_BIN}:{self._sandbox.bin}:{SYSTEM_PATH}",
@@ -81,10 +81,10 @@ class User:
         ]
         return [str(word) for word in words]
 
-    def run(self, *command, env=None, input="", timeout=60):
+    def run(self, *command, env=None, host=None, input="", timeout=60):
         """Run to the end, with no terminal. Gives a CompletedProcess with text."""
         return subprocess.run(
-            self.argv(*command, env=env),
+            self.argv(*command, env=env, host=host),
             input=input,
             capture_output=True,
             text=True,

@@ -35,7 +35,7 @@ def pci_folder(root: Path, address: str) -> Path:
 
 def add_pci_device(root: Path, address: str, vendor: int, device: int, kind: int) -> Path:
     folder = pci_folder(root, address)
-    if not folder.is_dir():
+    if not folder.is_dir() or (folder / "device").read_text() != f"0x{device:04x}\n":
         publish(folder / "vendor", f"0x{vendor:04x}\n")
         publish(folder / "device", f"0x{device:04x}\n")
         publish(folder / "class", f"0x{kind:06x}\n")

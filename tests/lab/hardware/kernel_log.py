@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import time
 from pathlib import Path
 
@@ -54,6 +55,14 @@ class KernelLog:
             sequence = records.read().count("\n")
             records.write(f"{level},{sequence},{microseconds},-;{escaped}\n")
 
+    def records(self) -> list[tuple[int, float, str]]:
+        """The priority, seconds and text of each."""
+        found = re.findall(r"^(\d+),\d+,(\d+),-;(.*)", self._records.read_text(), re.MULTILINE)
+        return [
+            (int(priority), int(at) / 1e6, text.encode().decode("unicode_escape").encode("latin-1").decode())
+            for priority, at, text in found
+        ]
+
     def xid(self, pci: str, uuid: str, code: int, detail: str | None, pid: int | None, age_s: float) -> None:
         address = f"PCI:{pci.removesuffix('.0')}"
         introduction = f"NVRM: GPU at {address}: {uuid}"
@@ -64,6 +73,10 @@ class KernelLog:
         self.write(f"NVRM: Xid ({address}): {code}, {culprit}, {detail}", age_s=age_s)
         if code == 79:
             self.write(f"NVRM: GPU {pci}: GPU has fallen off the bus.", age_s=age_s)
+
+    @property
+    def hidden(self) -> bool:
+        return self._device.is_socket()
 
     def hide(self) -> None:
         """Nobody can open it from now on. As with dmesg_restrict, a reader that has it open reads on."""

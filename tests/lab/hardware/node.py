@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Literal, Self
 from uuid import uuid4
 
+import psutil
 import pynvml
 
+from tests.lab.hardware import restart
 from tests.lab.hardware.board import Board
 from tests.lab.hardware.files import publish
 from tests.lab.hardware.infiniband import Port
@@ -39,12 +41,12 @@ class NodeHardware:
         ports: int = 2,
         driver: str = "580.105.08",
     ) -> None:
-        self.root, self.name, self.model = root.resolve(), name, MODELS[model]
+        self.root, self.name = root.resolve(), name
         self.board = Board(self.root)
         self.kernel_log = KernelLog(self.root)
-        self.ports = [Port(self.root, number, self.model.port_rate) for number in range(ports)]
+        self.ports = [Port(self.root, number, MODELS[model].port_rate) for number in range(ports)]
         self._library = library
-        self._new = State(name, model, driver, [idle_gpu(name, self.model, slot) for slot in range(gpus)])
+        self._new = State(name, model, driver, [idle_gpu(name, MODELS[model], slot) for slot in range(gpus)])
         self.reset()
 
     def __enter__(self) -> Self:
@@ -60,13 +62,37 @@ class NodeHardware:
 
     def reset(self) -> None:
         """Back to new: no fault, no planted reading, a fresh kernel log and another boot id."""
+        self.model = self._new.model
         self.board.replace(self._new)
         publish(self.root / "lib" / NAME, self._library.read_bytes(), 0o755)
-        publish(self.root / "proc/sys/kernel/random/boot_id", f"{uuid4()}\n")
         (self.root / "hardware/calls").unlink(missing_ok=True)
-        self.kernel_log.boot()
+        self._boot()
         for port in self.ports:
             port.install()
+
+    def reboot(self) -> None:
+        """Only what `restart.reboot` cures is cured. The ports stay as they are."""
+        hidden = self.kernel_log.hidden
+        with self.board.change() as state:
+            restart.reboot(state)
+        self._boot()
+        if hidden:
+            self.kernel_log.hide()
+
+    def _boot(self) -> None:
+        publish(self.root / "proc/sys/kernel/random/boot_id", f"{uuid4()}\n")
+        self.kernel_log.boot()
+
+    def set_model(self, model: str) -> None:
+        """Idle GPUs of another model, with the same UUIDs and addresses, until the next `reset`."""
+        self.model = MODELS[model]
+        with self.board.change() as state:
+            state.model_name = model
+            state.gpus = [idle_gpu(self.name, self.model, slot) for slot in range(len(state.gpus))]
+
+    def set_passthrough(self) -> None:
+        with self.board.change() as state:
+            state.passthrough = True
 
     def env(self) -> dict[str, str]:
         """What a process needs in its environment to be on this node."""
@@ -83,6 +109,9 @@ class NodeHardware:
     def gpu(self, gpu: int) -> Gpu:
         """A copy of its state, to learn its `pci`, `uuid` and the rest."""
         return self.board.read().gpus[gpu]
+
+    def device_file(self, gpu: Gpu) -> Path:
+        return self.root / f"dev/nvidia{gpu.minor}"
 
     # Readings
 
@@ -122,9 +151,22 @@ class NodeHardware:
         ci: int = 0,
         kind: Literal["compute", "graphics", "mps"] = "compute",
     ) -> None:
-        """It is listed until `set(gpu, processes=[])`, alive or not, and adds nothing to the GPU's memory."""
+        """It adds nothing to the GPU's memory. Alive or not, it is listed until `drop_dead_processes`."""
         with self._change(gpu) as changed:
             changed.processes.append(Process(pid, mem_used_bytes, gi, None if gi is None else ci, kind))
+
+    def drop_dead_processes(self) -> None:
+        """A lab node does this all the time. What loses its last process falls idle."""
+        if not any(_is_dead(each.pid) for gpu in self.board.read().gpus for each in gpu.processes):
+            return
+        with self.board.change() as state:
+            for gpu in state.gpus:
+                for dead in [each for each in gpu.processes if _is_dead(each.pid)]:
+                    gpu.processes.remove(dead)
+                    used = {each.gi: each for each in gpu.instances}.get(dead.gi, gpu)
+                    used.mem_used_bytes = max(0, used.mem_used_bytes - (dead.mem_used_bytes or 0))
+                    if not any(each.gi == dead.gi for each in gpu.processes):
+                        used.util_pct = 0
 
     def add_garbage_process(self, gpu: int) -> None:
         """What a binding reads when it and the driver disagree about the record's size."""
@@ -200,14 +242,14 @@ class NodeHardware:
 
     # What NVML's users do
 
-    def holders(self) -> list[int]:
-        """The pids that have NVML open, among the processes that the caller may inspect."""
-        control, pids = str(self.root / "dev/nvidiactl"), []
+    def holders(self, gpu: Gpu | None = None) -> list[int]:
+        """The pids that have NVML open, or that GPU, among the processes that the caller may inspect."""
+        device, pids = str(self.device_file(gpu) if gpu else self.root / "dev/nvidiactl"), []
         for pid in filter(str.isdigit, os.listdir("/proc")):
             with suppress(OSError):
                 for descriptor in os.listdir(f"/proc/{pid}/fd"):
                     with suppress(OSError):
-                        if os.readlink(f"/proc/{pid}/fd/{descriptor}") == control:
+                        if os.readlink(f"/proc/{pid}/fd/{descriptor}") == device:
                             pids.append(int(pid))
         return sorted(pids)
 
@@ -237,6 +279,14 @@ class NodeHardware:
 def _assign(target: object, values: dict[str, object]) -> None:
     for name, value in values.items():
         setattr(target, name, value)
+
+
+def _is_dead(pid: int) -> bool:
+    """Pid 0 is a garbage record's."""
+    try:
+        return pid != 0 and psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def _code(error: str) -> int:

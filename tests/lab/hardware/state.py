@@ -6,7 +6,7 @@ from uuid import NAMESPACE_DNS, uuid5
 
 from msgspec import Struct, field
 
-from tests.lab.hardware.models import MODELS, Model
+from tests.lab.hardware.models import MODELS, Model, Profile
 
 # Neither is the index, as on real machines, so that a reader who takes one for another is caught.
 MINORS = (2, 3, 0, 1, 6, 7, 4, 5)
@@ -110,6 +110,8 @@ class Gpu(Struct, kw_only=True):
     instances: list[Instance] = []
     processes: list[Process] = []
     field_errors: dict[int, int] = {}
+    cured_by: Literal["reset", "reboot", "nothing"] = "reset"
+    """The least that cures its curable faults. A lost GPU needs a reboot in any case."""
 
 
 class Fault(Struct):
@@ -128,6 +130,8 @@ class State(Struct):
     driver_loaded: bool = True
     privileged: bool | None = None
     """Whether NVML treats its callers as root. By default it asks who they are."""
+    passthrough: bool = False
+    """A virtual machine whose hypervisor refuses to reset a GPU."""
     faults: list[Fault] = []
     absent_calls: list[str] = []
 
@@ -160,15 +164,22 @@ def idle_gpu(node: str, model: Model, slot: int) -> Gpu:
     )
 
 
+def free_starts(gpu: Gpu, model: Model, profile: Profile) -> list[int]:
+    """Where one more instance would fit. There is one set of media engines, for a single `+me`."""
+    if profile.name.endswith("+me") and any(used.profile.endswith("+me") for used in gpu.instances):
+        return []
+    taken = {
+        used.start + offset for used in gpu.instances for offset in range(model.profile(used.profile).size)
+    }
+    return [start for start in profile.starts if taken.isdisjoint(range(start, start + profile.size))]
+
+
 def add_instance(gpu: Gpu, model: Model, wanted: str) -> Instance:
     """Places `3g.40gb`, or `3g.40gb:4` at that slice, with one compute instance that fills it."""
     name, _, place = wanted.partition(":")
     profile = model.profile(name)
-    taken = {
-        used.start + offset for used in gpu.instances for offset in range(model.profile(used.profile).size)
-    }
-    for start in profile.starts:
-        if place in ("", str(start)) and taken.isdisjoint(range(start, start + profile.size)):
+    for start in free_starts(gpu, model, profile):
+        if place in ("", str(start)):
             # Ids number the halves of halves: 0 is the whole GPU, 1 and 2 its halves, and so on.
             gi = (model.profiles[-1].size + start) // profile.size - 1
             gpu.instances.append(Instance(gi, name, start, [profile.compute_slices]))

@@ -1,0 +1,1 @@
+"""Stand-ins for the programs that change a node. Each is a small client of the process that owns the lab."""
