@@ -45,3 +45,5 @@ class Finding(Struct, frozen=True, kw_only=True):
     evidence: tuple[str, ...] = ()
     blind: bool = False
     """It reports that gpuctl cannot see something, not that something is broken."""
+    quieted: Severity | None = None
+    """Its usual severity, while a maintenance reservation makes it expected and so only `info`."""

@@ -90,6 +90,13 @@ class Job(Struct, frozen=True):
     output: str | None = None
     """The path of its standard output."""
     requeueable: bool | None = None
+    held: bool = False
+    """It waits, and will not start until somebody releases it."""
+
+    @property
+    def run(self) -> tuple[str, float | None]:
+        """Names one run: a job that is requeued keeps its id."""
+        return self.id, self.started_at
 
 
 class Partition(Struct, frozen=True):
