@@ -27,6 +27,11 @@ CHECKS = {
     "lock": CheckKind("No other action is at work on the node.", forceable=True),
     "changed": CheckKind("What would be done is still what the preview showed."),
     "confirm": CheckKind("Somebody said yes, at a terminal or with `--yes`."),
+    "state": CheckKind("The job, process or service is there, in a state that allows this."),
+    "range": CheckKind("The GPU takes that power limit."),
+    "output": CheckKind("The end of a job's output can be saved before a requeue.", forceable=True),
+    "operator": CheckKind("A job that is cancelled through slurmrestd is the caller's own.", forceable=True),
+    "system": CheckKind("A process of root is killed only if it is on a GPU.", forceable=True),
     "owner": CheckKind("Nobody else has the node drained.", forceable=True),
     "health": CheckKind("The node can be seen, and shows no critical fault.", forceable=True),
     "layout": CheckKind("The MIG layout fits each GPU, and its present one can be read."),
@@ -67,7 +72,7 @@ def health_check(snapshot: Snapshot, name: str) -> Check:
     faults = [
         finding.title
         for finding in snapshot.node_findings(name)
-        if finding.severity == "critical" and finding.rule not in _ABOUT_ITS_STATE
+        if "critical" in (finding.severity, finding.quieted) and finding.rule not in _ABOUT_ITS_STATE
     ]
     if faults:
         return Check("health", False, "; ".join(faults), name)

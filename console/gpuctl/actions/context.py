@@ -57,6 +57,9 @@ class Context:
         self.stopping = asyncio.Event()
         self.earlier: Entry | None = None
         """What the action had done, where it is being continued."""
+        self.agreed: frozenset[tuple[str, float | None]] = frozenset()
+        """The runs of the jobs that the preview showed. No other is disturbed."""
+        self._begun: dict[str, asyncio.Future[str]] = {}
         self.schedule = _SharedRead(lambda: self.scheduler.read())
         """Reads all that the scheduler has now."""
         self._read_nodes = _SharedRead(lambda: self.scheduler.read_nodes())
@@ -84,6 +87,12 @@ class Context:
         if unknown := [name for name in names if name not in nodes]:
             raise UsageError(f"{self.scheduler.name} has no node {fold(unknown)}", "See `gpuctl get nodes`")
         return [nodes[name] for name in names]
+
+    async def once(self, key: str, work: Callable[[], Awaitable[str]]) -> str:
+        """For a change that several targets share: the first to ask makes it, and all get its result."""
+        if key not in self._begun:
+            self._begun[key] = asyncio.ensure_future(work())
+        return await self._begun[key]
 
     def node(self, name: str) -> NodeAccess:
         if name not in self._access:

@@ -54,6 +54,7 @@ class Executor:
                 if "journal" not in plan.forced:
                     return refused(fresh, Check("journal", False, str(error)))
                 scribe = Scribe(context, None, on_record, str(error))
+            context.agreed = frozenset(job.run for job in fresh.proposal.jobs)
             with contextlib.closing(scribe):
                 outcome = await _unbroken(Run(fresh, context, scribe), context)
         if isinstance(plan.action, Undo):
@@ -99,6 +100,7 @@ class Executor:
                 targets,
                 jobs,
                 forced,
+                plan.action.on_jobs,
                 at=at,
             )
         )

@@ -3,6 +3,7 @@
 The preview, the dry run, the execution and the journal all come from it.
 """
 
+from collections.abc import Iterable
 from typing import ClassVar, Protocol
 
 from msgspec import Struct
@@ -34,6 +35,9 @@ class Log(Protocol):
 
     def note(self, text: str) -> None: ...
 
+    def printed(self, output: str) -> None:
+        """Output that is the point of the action, and so is shown with its result."""
+
 
 class Check(Struct, frozen=True):
     name: str
@@ -42,6 +46,11 @@ class Check(Struct, frozen=True):
     detail: str
     """The same for the same state of affairs, so it holds no age."""
     target: str | None = None
+
+
+def spelled(targets: Iterable[str], on_jobs: bool) -> str:
+    """`gpu-a[01-02]`, or `job 4211, 7002_15`: a job id is no host name, and must not be folded like one."""
+    return f"job {', '.join(targets)}" if on_jobs else fold(targets)
 
 
 class Action(Struct, frozen=True, tag_field="name"):
@@ -55,8 +64,12 @@ class Action(Struct, frozen=True, tag_field="name"):
         raise NotImplementedError
 
     @property
+    def on_jobs(self) -> bool:
+        return False
+
+    @property
     def title(self) -> str:
-        return f"{self.verb} {fold(self.targets)}"
+        return f"{self.verb} {spelled(self.targets, self.on_jobs)}"
 
     async def propose(self, context: Context) -> "Proposal":
         """Read what is needed, afresh, and change nothing."""

@@ -127,6 +127,7 @@ class Run:
         return waiting.result()
 
     def _ended(self, part: Part, verdict: Verdict, detail: str) -> TargetEnded:
-        ended = TargetEnded(part.target, verdict, detail, at=time.time())
+        output = self._scribe.outputs.get(part.target, "")
+        ended = TargetEnded(part.target, verdict, detail, output, at=time.time())
         self._scribe.write(ended)
         return ended

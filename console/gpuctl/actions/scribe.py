@@ -20,6 +20,7 @@ class Scribe:
         error: str | None = None,
     ) -> None:
         self.error = error
+        self.outputs: dict[str, str] = {}
         self._context = context
         self._writer = writer
         self._on_record = on_record
@@ -53,6 +54,9 @@ class StepLog:
 
     def settled(self) -> None:
         self._scribe.write(Settled(self._target, at=time.time()))
+
+    def printed(self, output: str) -> None:
+        self._scribe.outputs[self._target] = self._scribe.outputs.get(self._target, "") + output
 
     def note(self, text: str) -> None:
         self._scribe.write(Note(self._target, text, at=time.time()))

@@ -24,10 +24,15 @@ class _Sequel(Action, frozen=True):
     of: str
     """The title of that action."""
     on: tuple[str, ...]
+    of_jobs: bool = False
 
     @property
     def targets(self) -> tuple[str, ...]:
         return self.on
+
+    @property
+    def on_jobs(self) -> bool:
+        return self.of_jobs
 
     @property
     def title(self) -> str:
@@ -112,11 +117,11 @@ class Undo(_Sequel, frozen=True, tag="undo"):
 
 
 def continuing(entry: Entry, policy: JobPolicy | None = None) -> Continue:
-    return Continue(entry.id, entry.began.title, entry.began.targets, policy)
+    return Continue(entry.id, entry.began.title, entry.began.targets, entry.began.on_jobs, policy)
 
 
 def undoing(entry: Entry) -> Undo:
-    return Undo(entry.id, entry.began.title, entry.began.targets)
+    return Undo(entry.id, entry.began.title, entry.began.targets, entry.began.on_jobs)
 
 
 def mark_undone(journal: Journal, undo: Undo, outcome: Outcome) -> None:

@@ -29,6 +29,8 @@ class Began(Record, tag="began"):
     targets: tuple[str, ...]
     jobs: tuple[str, ...] = ()
     forced: tuple[str, ...] = ()
+    on_jobs: bool = False
+    """Its targets are jobs, not nodes."""
 
 
 class StepBegan(Record, tag="step"):
@@ -90,6 +92,7 @@ class TargetEnded(Record, tag="target_ended"):
     target: str
     verdict: Verdict
     detail: str
+    output: str = ""
 
 
 class Ended(Record, tag="ended"):
