@@ -14,6 +14,8 @@ CommunicationParameters=NoInAddrAny
 SlurmUser={site.slurm_user.name}
 AuthType=auth/munge
 AuthInfo=socket={site.munge_socket}
+AuthAltTypes=auth/jwt
+AuthAltParameters=jwt_key={site.jwt_key}
 PidFile={site.folder}/run/slurmdbd.pid
 StorageType=accounting_storage/mysql
 StorageHost=localhost
