@@ -5,7 +5,7 @@ from gpuctl.actions.claim import checked_reason, claim_on, new_claim
 from gpuctl.actions.context import Context
 from gpuctl.actions.plan import Action, Part, Proposal, Step
 from gpuctl.actions.service import drain_step
-from gpuctl.actions.vacating import WaitStep, jobs_on
+from gpuctl.actions.vacating import WaitStep, jobs_on, time_to_empty
 from gpuctl.model.scheduling import ScheduledNode
 
 
@@ -24,11 +24,14 @@ class Drain(Action, frozen=True, tag="drain"):
         text = checked_reason(self.reason)
         schedule = await context.schedule()
         nodes, jobs = context.among(schedule.nodes, self.nodes), jobs_on(schedule, self.nodes)
+        effect = ["Running jobs go on, and no new job starts." if jobs else "No job is running there."]
+        if jobs and self.wait_s is not None:
+            effect += [f"{name}: {time_to_empty(jobs_on(schedule, [name]))}" for name in self.nodes]
         return Proposal(
             checks=tuple(owner_check(node, context) for node in nodes),
             parts=tuple(self._part(context, node, text) for node in nodes),
             jobs=jobs,
-            effect="Running jobs go on, and no new job starts." if jobs else "No job is running there.",
+            effect="\n".join(effect),
         )
 
     def _part(self, context: Context, node: ScheduledNode, text: str) -> Part:

@@ -10,6 +10,8 @@ from msgspec import Struct
 from gpuctl.actions.checks import owner_check
 from gpuctl.actions.claim import claim_on, new_claim
 from gpuctl.actions.context import Context
+from gpuctl.actions.jobs.requeuing import requeuing
+from gpuctl.actions.jobs.target import ACTIVE, each_once
 from gpuctl.actions.plan import Action, Check, Log, Step, Waiting
 from gpuctl.actions.service import drain_step
 from gpuctl.model.errors import SourceError
@@ -44,6 +46,10 @@ class WaitStep(Step, frozen=True):
     limit_s: float
     only: tuple[str, ...] | None = None
     """The jobs to wait for; by default any on the node."""
+    lenient: bool = False
+    """It does not matter if some are left, as they are requeued next."""
+    after_requeue: bool = False
+    """Only a job that is on its way out is worth waiting for."""
 
     async def perform(self, context: Context, log: Log) -> str:
         deadline, pause, told = time.monotonic() + self.limit_s, 0.5, ""
@@ -53,10 +59,14 @@ class WaitStep(Step, frozen=True):
                 jobs = tuple(job for job in jobs if self.only is None or job.id in self.only)
                 if not jobs:
                     return "no job is left" if self.only is None else "those jobs have left"
+                if self.after_requeue and (staying := [job for job in jobs if job.state in ACTIVE]):
+                    raise Waiting(f"{named(staying)} started there after the preview, and is left alone")
                 news = f"waiting for {named(jobs)}; {time_to_empty(jobs)}"
             except SourceError as error:
                 news = f"cannot tell whether it is empty: {error.cause}"
             if time.monotonic() >= deadline:
+                if self.lenient:
+                    return "the wait is over"
                 raise Waiting(news)
             if news != told:
                 log.note(told := news)
@@ -98,6 +108,15 @@ async def vacating(
         checks.append(
             Check("jobs", False, f"{named(jobs)} would be hurt; give --wait SPAN or --requeue", name)
         )
+    elif policy.requeue and jobs:
+        if policy.wait_s is not None:
+            steps.append(WaitStep("wait for the jobs", name, policy.wait_s, wanted, lenient=True))
+        if running := [job for job in jobs if job.state in ACTIVE]:
+            requeue = await requeuing(context, name, running, schedule.jobs)
+            checks += requeue.checks
+            steps.append(requeue.step)
+            jobs = each_once([jobs, requeue.jobs])
+        steps.append(WaitStep("wait for the jobs to leave", name, LEAVING_S, wanted, after_requeue=True))
     elif jobs or policy.wait_s is not None:
         steps.append(WaitStep("wait for the jobs", name, policy.wait_s or 0, wanted))
     else:
@@ -117,9 +136,10 @@ def named(jobs: Sequence[Job]) -> str:
 
 
 def time_to_empty(jobs: Sequence[Job]) -> str:
-    ends = [job.ends_at for job in jobs]
-    if None in ends:
+    ends = [job.ends_at for job in jobs if job.state != "completing"]
+    if not ends:
+        return "empty once the epilog has run" if jobs else "empty now"
+    if None in ends or any(job.state == "suspended" for job in jobs):
         return "no time limit says when it will be empty"
-    return time.strftime(
-        "empty by %a %H:%M %Z at the latest", time.localtime(max(filter(None, ends), default=0))
-    )
+    last = time.localtime(max(filter(None, ends), default=0))
+    return time.strftime("empty by %a %d %b %H:%M %Z at the latest", last)

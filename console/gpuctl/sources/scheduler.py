@@ -1,9 +1,10 @@
 """What every scheduler offers, and the small capabilities that only some have."""
 
+from collections.abc import Iterable
 from typing import Protocol, runtime_checkable
 
 from gpuctl.model.requests import Request
-from gpuctl.model.scheduling import Schedule, ScheduledNode
+from gpuctl.model.scheduling import Job, Reservation, Schedule, ScheduledNode
 
 
 class Scheduler(Protocol):
@@ -35,3 +36,51 @@ class CanDrain(Protocol):
     def drain(self, node: ScheduledNode, reason: str) -> Request: ...
 
     def resume(self, node: ScheduledNode) -> Request: ...
+
+
+@runtime_checkable
+class CanNameJobs(Protocol):
+    """Whatever takes a job id raises UsageError for one that is malformed."""
+
+    def jobs_named(self, job_id: str, jobs: Iterable[Job]) -> tuple[Job, ...]:
+        """Those of `jobs` that a change to this id would reach."""
+
+    def whole_job(self, job: Job) -> str:
+        """The id of the least that can be requeued or held, with this job in it."""
+
+
+@runtime_checkable
+class CanCancel(Protocol):
+    def cancel(self, job_id: str) -> Request: ...
+
+    def cancel_hazard(self, job: Job) -> str | None:
+        """Why even asking for this may do harm."""
+
+
+@runtime_checkable
+class CanHold(Protocol):
+    def hold(self, job_id: str) -> Request: ...
+
+    def release(self, job_id: str) -> Request: ...
+
+
+@runtime_checkable
+class CanRequeue(Protocol):
+    def requeue(self, job_id: str) -> Request: ...
+
+
+@runtime_checkable
+class CanReadOutput(Protocol):
+    async def read_output(self, job: Job, max_bytes: int) -> bytes:
+        """The end of what the job has printed. It dials no compute node."""
+
+
+@runtime_checkable
+class CanReserve(Protocol):
+    def reserve(self, name: str, nodes: tuple[str, ...], starts_at: float | None, minutes: int) -> Request:
+        """For maintenance, from now if there is no start. Running jobs go on."""
+
+    def unreserve(self, name: str) -> Request: ...
+
+    async def read_reservations(self) -> tuple[Reservation, ...]:
+        """As they are now. Those in a `Schedule` may be minutes old."""

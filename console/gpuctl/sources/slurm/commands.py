@@ -5,10 +5,11 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from gpuctl.model.errors import DialError, SourceError
 from gpuctl.model.requests import Command, Request
-from gpuctl.model.scheduling import Partition, Reservation, Schedule, ScheduledNode
-from gpuctl.sources.slurm import queries, scontrol
+from gpuctl.model.scheduling import Job, Partition, Reservation, Schedule, ScheduledNode
+from gpuctl.sources.slurm import output, queries, reservations, scontrol
 from gpuctl.sources.slurm.changes import drain_reason, resume_word
 from gpuctl.sources.slurm.holdings import read_holdings
+from gpuctl.sources.slurm.jobs import JobNames, argument
 from gpuctl.sources.slurm.records import Holding, JobRecord, Parsed
 from gpuctl.sources.slurm.remedies import CHECK_CHANGE, CHECK_CONTROLLER, remedy_for
 from gpuctl.sources.slurm.site import Seldom, Site
@@ -16,11 +17,13 @@ from gpuctl.sources.slurm.squeue import read_queue
 from gpuctl.sources.slurm.states import job_state
 from gpuctl.transport.host import Host, Result
 
+MAX_AT_ONCE = 6  # sshd allows ten sessions on a connection.
+
 _Run = tuple[str, float | None, tuple[str, ...]]
 """One run of a job: its number, start and nodes. It keeps the same GPUs throughout."""
 
 
-class SlurmCommands:
+class SlurmCommands(JobNames):
     name = "slurm"
 
     def __init__(self, connect: Callable[[], Awaitable[Host]], where: str, timeout: float) -> None:
@@ -30,6 +33,7 @@ class SlurmCommands:
         self._timeout = timeout
         self._host: Host | None = None
         self._connecting = asyncio.Lock()
+        self._turns = asyncio.Semaphore(MAX_AT_ONCE)
         self._site = Site(
             Seldom("partitions", self._read_partitions, ()),
             Seldom("reservations", self._read_reservations, ()),
@@ -58,6 +62,39 @@ class SlurmCommands:
 
     def resume(self, node: ScheduledNode) -> Request:
         return Command(("scontrol", "update", f"NodeName={node.name}", f"State={resume_word(node)}"))
+
+    def cancel(self, job_id: str) -> Request:
+        return Command(("scancel", argument(job_id)))
+
+    def cancel_hazard(self, job: Job) -> str | None:
+        return None
+
+    def requeue(self, job_id: str) -> Request:
+        return Command(("scontrol", "requeue", argument(job_id)))
+
+    def hold(self, job_id: str) -> Request:
+        return Command(("scontrol", "hold", argument(job_id)))
+
+    def release(self, job_id: str) -> Request:
+        return Command(("scontrol", "release", argument(job_id)))
+
+    def reserve(self, name: str, nodes: tuple[str, ...], starts_at: float | None, minutes: int) -> Request:
+        return reservations.create(name, nodes, starts_at, minutes)
+
+    def unreserve(self, name: str) -> Request:
+        return reservations.delete(name)
+
+    async def read_reservations(self) -> tuple[Reservation, ...]:
+        return await self._site.reservations.afresh()
+
+    async def read_output(self, job: Job, max_bytes: int) -> bytes:
+        host = await self._connected()
+
+        async def run(argv: Sequence[str]) -> Result:
+            async with self._turns:
+                return await host.run(argv, timeout=self._timeout)
+
+        return await output.read_output(run, job, max_bytes)
 
     async def send(self, request: Request) -> str:
         if not isinstance(request, Command):
@@ -126,7 +163,8 @@ class SlurmCommands:
 
     async def _run(self, host: Host, argv: Sequence[str], env: Mapping[str, str] | None) -> Result:
         try:
-            return await host.run(argv, timeout=self._timeout, env=env)
+            async with self._turns:
+                return await host.run(argv, timeout=self._timeout, env=env)
         except DialError:
             if host is self._host:
                 await self.close()
@@ -154,7 +192,7 @@ class SlurmCommands:
 
 
 def _program(argv: Sequence[str]) -> str:
-    return "squeue" if argv[0] == "env" else argv[0]
+    return next(word for word in argv if word not in ("env", "-u") and not word.split("=")[0].isupper())
 
 
 def _decode(output: bytes) -> str:

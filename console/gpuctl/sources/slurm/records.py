@@ -12,7 +12,7 @@ from gpuctl.model.scheduling import ON_NODES, OUT_OF_SERVICE, Allocation, Job, S
 from gpuctl.model.text import one_line
 from gpuctl.sources.slurm.gres import gpus_in_tres, parse_gres
 from gpuctl.sources.slurm.ids import parse_job_id, shorten
-from gpuctl.sources.slurm.states import job_state, node_state
+from gpuctl.sources.slurm.states import is_held, job_state, node_state
 
 R = TypeVar("R")
 T = TypeVar("T")
@@ -151,6 +151,7 @@ class JobRecord(Struct, frozen=True, kw_only=True):
             command=_text(self.command),
             output=self._output_path(),
             requeueable=self.requeue and self.batch,
+            held=state == "pending" and is_held(raw_state, self.reason),
         )
 
     def _gpus_asked(self) -> int | None:

@@ -1,7 +1,7 @@
 """What to do about the errors that Slurm reports, in the same words by command and by REST."""
 
 CHECK_CONTROLLER = "Check that slurmctld is running and answers `sinfo`."
-CHECK_CHANGE = "The change may still have been made: look at the node before trying again."
+CHECK_CHANGE = "The change may still have been made: look before trying again."
 
 _NEEDS_ADMINISTRATOR = "Changing a node takes root, SlurmUser or a Slurm Administrator (not an Operator)."
 _NOT_SET_UP = "Slurm is not set up there: name a login node with --login, or slurmrestd with --slurm-url."

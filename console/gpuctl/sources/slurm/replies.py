@@ -35,6 +35,14 @@ class Problem(Struct):
         return ": ".join(text for text in (self.description, self.error) if text and text != "No error")
 
 
+class _SignalError(Struct):
+    message: str | None = None
+
+
+class _Signalled(Struct):
+    error: _SignalError | None = None
+
+
 class Envelope(Struct):
     """Records stay undecoded, so that one bad one costs no other."""
 
@@ -43,6 +51,13 @@ class Envelope(Struct):
     jobs: list[Raw] | None = None
     partitions: list[Raw] | None = None
     reservations: list[Raw] | None = None
+    status: list[_Signalled] | None = None
+
+    @property
+    def refusals(self) -> str:
+        """A cancel that failed is answered with 200 and no `errors`."""
+        messages = (one.error.message for one in self.status or () if one.error and one.error.message)
+        return "; ".join(dict.fromkeys(messages))
 
 
 class _Node(Struct):

@@ -8,9 +8,10 @@ import msgspec
 from gpuctl.config.settings import Settings
 from gpuctl.model.errors import SourceError, UsageError
 from gpuctl.model.requests import HttpCall, Request
-from gpuctl.model.scheduling import Partition, Reservation, Schedule, ScheduledNode
+from gpuctl.model.scheduling import Job, Partition, Reservation, Schedule, ScheduledNode
 from gpuctl.sources.slurm import replies
 from gpuctl.sources.slurm.changes import drain_reason, resume_word
+from gpuctl.sources.slurm.jobs import JobNames, argument
 from gpuctl.sources.slurm.remedies import CHECK_CHANGE, remedy_for
 from gpuctl.sources.slurm.replies import Envelope
 from gpuctl.sources.slurm.site import Seldom, Site
@@ -33,7 +34,7 @@ class _Refused(Exception):
         self.certain = certain
 
 
-class SlurmRest:
+class SlurmRest(JobNames):
     name = "slurm"
 
     def __init__(self, settings: Settings) -> None:
@@ -61,25 +62,47 @@ class SlurmRest:
     def resume(self, node: ScheduledNode) -> Request:
         return self._update(node, {"state": [resume_word(node)]})
 
+    def cancel(self, job_id: str) -> Request:
+        return HttpCall("DELETE", self._path("job", argument(job_id)))
+
+    def cancel_hazard(self, job: Job) -> str | None:
+        """Seen on 24.11.5, where slurmctld then answered nothing until it was killed."""
+        caller = self._settings.slurm_user or (self._token and self._token.user)
+        if caller in ("root", job.user) or self._version == min(VERSIONS):
+            return None
+        return (
+            f"the job is {job.user}'s, and a cancel through slurmrestd that is denied can hang slurmctld; "
+            f"use --login, unless {caller or 'the caller'} is a Slurm operator"
+        )
+
+    def hold(self, job_id: str) -> Request:
+        return HttpCall("POST", self._path("job", argument(job_id)), '{"hold":true}')
+
+    def release(self, job_id: str) -> Request:
+        return HttpCall("POST", self._path("job", argument(job_id)), '{"hold":false}')
+
     async def send(self, request: Request) -> str:
         if not isinstance(request, HttpCall):
             raise SourceError(f"`{request}` is a command", "Send it without --slurm-url.")
-        await self._call(request)
+        if refusals := (await self._call(request)).refusals:
+            raise SourceError(f"Slurm refused: {refusals[:200]}", remedy_for(refusals, "Look at the job."))
         return "accepted"
 
     async def close(self) -> None:
         await self._server.close()
 
-    def _update(self, node: ScheduledNode, change: dict[str, str | list[str]]) -> HttpCall:
+    def _path(self, noun: str, name: str) -> str:
         if self._version is None:
             raise SourceError("slurmrestd has not answered yet", "Try again once the nodes have been read.")
-        if self._version < CHANGES_NODES_SINCE:
+        return f"/slurm/v0.0.{self._version}/{noun}/{quote(name, safe='')}"
+
+    def _update(self, node: ScheduledNode, change: dict[str, str | list[str]]) -> HttpCall:
+        if self._version and self._version < CHANGES_NODES_SINCE:
             raise SourceError(
                 f"slurmrestd v0.0.{self._version} cannot drain or resume nodes",
                 "Give --login HOST in place of --slurm-url, or run gpuctl on a login node.",
             )
-        path = f"/slurm/v0.0.{self._version}/node/{quote(node.name, safe='')}"
-        return HttpCall("POST", path, msgspec.json.encode(change).decode())
+        return HttpCall("POST", self._path("node", node.name), msgspec.json.encode(change).decode())
 
     async def _read_partitions(self) -> tuple[Partition, ...]:
         return replies.read_partitions(await self._get("partitions"))

@@ -37,6 +37,12 @@ class Seldom(Generic[T]):
             self._asked_at = time.time()
         return self._value
 
+    async def afresh(self) -> T:
+        """Now, and with no old value in place of an error."""
+        self._value, self.warning = await self._read(), None
+        self._asked_at = time.time()
+        return self._value
+
 
 class Site(Struct, frozen=True):
     partitions: Seldom[tuple[Partition, ...]]

@@ -1,5 +1,6 @@
 """Slurm's words for the states of nodes and jobs, in the model's terms."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -71,6 +72,13 @@ _JOB_STATES: dict[str, JobState] = {
     "DEADLINE": "failed",
     "OUT_OF_MEMORY": "failed",
 }
+_HELD_STATES = frozenset({"REQUEUE_HOLD", "SPECIAL_EXIT", "RESV_DEL_HOLD"})
+_HELD_REASON = re.compile(r"JobH[eo]ld\w+|.*requeued[ _](in[ _])?held([ _]state)?")
+
+
+def is_held(word: str, reason: str) -> bool:
+    """Of a waiting job. In place of the reason's code, Slurm may give a sentence."""
+    return word in _HELD_STATES or _HELD_REASON.fullmatch(reason) is not None
 
 
 @lru_cache(maxsize=256)

@@ -1,0 +1,1 @@
+"""Actions on jobs. They ask the scheduler alone, and dial no compute node."""

@@ -1,0 +1,53 @@
+"""Cancel: end jobs for good."""
+
+from collections.abc import Iterable
+
+from gpuctl.actions.context import Context
+from gpuctl.actions.jobs.target import ACTIVE, JobAction, able, each_once, jobs_now, states
+from gpuctl.actions.plan import Check, Log, Part, Proposal, Step
+from gpuctl.actions.sending import Sight, send
+from gpuctl.model.requests import Request
+from gpuctl.model.scheduling import Job
+from gpuctl.sources.scheduler import CanCancel
+
+
+class CancelStep(Step, frozen=True):
+    job: str
+    request: Request
+
+    @property
+    def commands(self) -> tuple[str, ...]:
+        return (str(self.request),)
+
+    async def perform(self, context: Context, log: Log) -> str:
+        async def look() -> Sight:
+            jobs = await jobs_now(context, self.job)
+            if left := _alive(jobs):
+                return Sight(False, f"it is still {states(left)}")
+            leaving = any(job.state == "completing" for job in jobs)
+            return Sight(True, "cancelled, and leaving its nodes" if leaving else states(jobs))
+
+        return await send(context, log, self.request, look)
+
+
+class Cancel(JobAction, frozen=True, tag="cancel"):
+    verb = "Cancel"
+
+    async def propose(self, context: Context) -> Proposal:
+        named = await self.named(context)
+        scheduler = able(context, CanCancel, "cancel jobs")
+        checks, parts = [], []
+        for job_id, jobs in named.items():
+            if not (alive := _alive(jobs)):
+                parts.append(Part(job_id, note=f"already {states(jobs)}"))
+                continue
+            if hazard := scheduler.cancel_hazard(alive[0]):
+                checks.append(Check("operator", False, hazard, job_id))
+            parts.append(Part(job_id, (CancelStep("cancel", job_id, scheduler.cancel(job_id)),)))
+        hurt = each_once(map(_alive, named.values()))
+        effect = "Work since the last checkpoint is lost. A cancel cannot be undone." if hurt else ""
+        return Proposal(tuple(checks), tuple(parts), hurt, effect, destructive=True)
+
+
+def _alive(jobs: Iterable[Job]) -> list[Job]:
+    return [job for job in jobs if job.state in (*ACTIVE, "pending", "unknown")]
