@@ -1,7 +1,10 @@
 """One host of the lab: a real OpenSSH server whose logins get that host's environment."""
 
+import functools
+import re
 import shlex
 import signal
+import subprocess
 from pathlib import Path
 
 from tests.lab.namespace import SYSTEM_PATH
@@ -35,6 +38,14 @@ exec "$SHELL" -c "$SSH_ORIGINAL_COMMAND"
 SHARED_SCRATCH = ("/tmp", "/var/tmp", "/dev/shm")
 
 
+@functools.cache
+def without_penalties():
+    """From 9.8 on, sshd shuts out an address that keeps failing to log in. Here all clients share one."""
+    banner = subprocess.run([program("ssh"), "-V"], capture_output=True, text=True).stderr
+    version = tuple(map(int, re.match(r"OpenSSH_(\d+)\.(\d+)", banner).groups()))
+    return "PerSourcePenalties no\n" if version >= (9, 8) else ""
+
+
 def is_sshd(process):
     """From OpenSSH 9.8 on, a connection is served by `sshd-session`."""
     return process.name().startswith("sshd")
@@ -63,7 +74,7 @@ class SshHost:
         self._disturbed = False
 
     def launch(self, settings=""):
-        (self.folder / "sshd_config").write_text(f"{settings}\n{self._config}")
+        (self.folder / "sshd_config").write_text(f"{settings}\n{without_penalties()}{self._config}")
         self._sshd.start()
 
     def wait_until_up(self):
