@@ -6,10 +6,13 @@ from typing import Annotated
 from cyclopts import App, Parameter
 from rich.text import Text
 
-from gpuctl.cli.options import Format, Options
+from gpuctl.actions.mig.apply import MigApply, Target
+from gpuctl.cli.acting import act
+from gpuctl.cli.options import DisruptionOptions, Format, Options
 from gpuctl.cli.output import Output
 from gpuctl.cli.startup import note_gaps, note_unknown_nodes, opened
 from gpuctl.config.mig_parted import read_mig_parted
+from gpuctl.config.nodes import read_host_list
 from gpuctl.model.errors import SourceError, UsageError
 from gpuctl.model.mig.demand import advise
 from gpuctl.model.mig.layout import parse_layout
@@ -63,6 +66,32 @@ def plan(
     else:
         output.lines(drawing.plan_lines(geometry, instances, min(output.width or 80, 96)))
     return 0
+
+
+@mig.command(sort_key=1)
+async def apply(
+    targets: Annotated[list[str], Parameter(name="NODES[:GPU]", help="With no GPU, all of each node's.")],
+    /,
+    *,
+    layout: Spec = None,
+    file: File = None,
+    name: Name = None,
+    options: DisruptionOptions | None = None,
+) -> int:
+    """Give GPUs a MIG layout. Instances that need not change are kept, and a failure rolls back.
+
+    Example: gpuctl mig apply gpu-m[01-04] --file layouts.yaml --name night --wait 1h --yes
+    """
+    options, rules = options or DisruptionOptions(), _rules(layout, file, name)
+    wanted: dict[str, list[str | None]] = {}
+    for word in targets:
+        nodes, colon, gpu = word.partition(":")
+        if colon and not gpu.strip():
+            raise UsageError(f"{word[:80]!r} names no GPU", "Give an index, a UUID or a PCI address")
+        for node in read_host_list(nodes):
+            wanted.setdefault(node, []).append(gpu.strip() or None)
+    on = (Target(node, () if None in gpus else tuple(filter(None, gpus))) for node, gpus in wanted.items())
+    return await act(MigApply(tuple(on), rules, policy=options.policy), options)
 
 
 @mig.command(sort_key=2)

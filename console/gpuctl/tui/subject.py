@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 from gpuctl.actions.catalog import Selection
 from gpuctl.model.finding import Finding, GpuRef
 from gpuctl.model.hostlist import fold
+from gpuctl.model.mig.demand import Advice
+from gpuctl.model.mig.sizing import Oversized
 from gpuctl.model.node import Node
 from gpuctl.model.scheduling import Job
 from gpuctl.model.snapshot import Gpu, Mig, Snapshot, gpu_label
@@ -59,6 +61,10 @@ def subject_of(row: object) -> Subject:
             return Subject("gpu", row.node.name, row.state.pci)
         case Mig():
             return Subject("gpu", row.node.name, row.gpu.pci)
+        case Advice():
+            return Subject("gpu", row.node.name, row.gpu.pci)
+        case Oversized():
+            return Subject("job", row.job.id)
         case ProcessRow(node, process):
             return Subject("job", process.job) if process.job else Subject("gpu", node.name, process.pci)
         case Job():

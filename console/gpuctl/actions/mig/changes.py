@@ -9,9 +9,9 @@ from gpuctl.model.errors import GpuctlError
 from gpuctl.model.mig.layout import Instance, Layout
 from gpuctl.model.program import FOUND, Change, NodeCommand, Test
 
-STILL_PENDING = "the MIG mode is still pending"
-
 _RESET_S = 120
+# A probe lets go of a GPU only at its next beat.
+_IN_USE = "In use by another client"
 
 
 def relayout(gpu: Survey, before: Layout, after: Layout, *, ids_known: bool = True) -> tuple[Change, ...]:
@@ -26,11 +26,20 @@ def relayout(gpu: Survey, before: Layout, after: Layout, *, ids_known: bool = Tr
         first, *rest = _switch(gpu, on)
         changes += [Change(first, _switch(gpu, was_on)), *map(Change, rest)]
     elif ids_known and gpu.pending not in (None, on):
-        changes.append(Change(set_mode(gpu.uuid, on), (set_mode(gpu.uuid, not on),)))
+        changes.append(Change(_set_mode(gpu.uuid, on), (_set_mode(gpu.uuid, not on),)))
     for one in after or ():
         if one not in (before or ()):
             changes += _create(gpu, one)
     return tuple(changes)
+
+
+def leave_pending(gpu: Survey, after: Layout) -> tuple[Change, ...]:
+    """Only as much as makes a new mode pending, for the next boot."""
+    on = after is not None
+    if on == bool(gpu.mode):
+        return ()
+    emptied = relayout(gpu, gpu.layout, ()) if gpu.mode else ()
+    return (*emptied, Change(_set_mode(gpu.uuid, on), (_set_mode(gpu.uuid, not on),)))
 
 
 def restoring(gpu: Survey) -> tuple[NodeCommand, ...]:
@@ -40,25 +49,28 @@ def restoring(gpu: Survey) -> tuple[NodeCommand, ...]:
     """
     if not gpu.mode:
         return ()
-    commands = [set_mode(gpu.uuid, on=True)]
+    commands = [_set_mode(gpu.uuid, on=True)]
     for one in gpu.layout or ():
         commands += [_create_instance(gpu, one, whole=False), *_create_computes(gpu, one)]
     return tuple(commands)
 
 
-def set_mode(uuid: str, on: bool) -> NodeCommand:
+def _set_mode(uuid: str, on: bool) -> NodeCommand:
     """On Ampere the new mode may only be pending after this."""
     test = _shows(uuid, "mig.mode.pending", _word(on), "nvidia-smi did not change the MIG mode")
-    return NodeCommand(sudo("nvidia-smi", "-i", uuid, "-mig", str(int(on))), test, timeout_s=_RESET_S)
+    return NodeCommand(
+        sudo("nvidia-smi", "-i", uuid, "-mig", str(int(on))), test, timeout_s=_RESET_S, retry_on=_IN_USE
+    )
 
 
 def _switch(gpu: Survey, on: bool) -> tuple[NodeCommand, ...]:
-    """Ampere's driver resets the GPU itself if it can. If not, a reset follows, and what it costs is put back."""
+    """Ampere's driver resets the GPU if it can. If not, a reset follows, and its settings are put back."""
     uuid, state = gpu.uuid, gpu.gpu
-    done = _shows(uuid, "mig.mode.current", _word(on), STILL_PENDING)
+    done = _shows(uuid, "mig.mode.current", _word(on), "the MIG mode is still pending")
     if state.architecture not in ("ampere", None):
-        return set_mode(uuid, on), NodeCommand(test=done)
-    commands = [NodeCommand(sudo("nvidia-smi", "-r", "-i", uuid), done, timeout_s=_RESET_S, unless=done)]
+        return _set_mode(uuid, on), NodeCommand(test=done)
+    reset = sudo("nvidia-smi", "-r", "-i", uuid)
+    commands = [NodeCommand(reset, done, timeout_s=_RESET_S, unless=done, retry_on=_IN_USE)]
     if state.persistence:
         off, back = (sudo("nvidia-smi", "-i", uuid, "-pm", value) for value in "01")
         kept = _shows(uuid, "persistence_mode", "Enabled", "persistence mode is off")
@@ -69,7 +81,7 @@ def _switch(gpu: Survey, on: bool) -> tuple[NodeCommand, ...]:
             uuid, "power.limit", rf"{int(state.power_limit_w)}(\.[0-9]+)? W", "the power limit was lost"
         )
         commands.append(NodeCommand(sudo("nvidia-smi", "-i", uuid, "-pl", watts), kept, unless=kept))
-    return set_mode(uuid, on), *commands
+    return _set_mode(uuid, on), *commands
 
 
 def _create(gpu: Survey, one: Instance) -> list[Change]:
@@ -117,13 +129,13 @@ def _destroy_computes(gpu: Survey, one: Instance, gi: str | None) -> NodeCommand
     gone = _lacking(_compute_row(gi or FOUND))
     test = Test(listing(gpu.uuid, "-lci"), gone, f"the {_named(one)} still has a compute instance")
     argv = sudo("nvidia-smi", "mig", "-i", gpu.uuid, "-gi", gi or FOUND, "-dci")
-    return NodeCommand(argv, test, find=None if gi else _finding(gpu, one))
+    return NodeCommand(argv, test, find=None if gi else _finding(gpu, one), retry_on=_IN_USE)
 
 
 def _destroy_instance(gpu: Survey, one: Instance, gi: str | None) -> NodeCommand:
     test = Test(listing(gpu.uuid, "-lgi"), _lacking(_row(one)), f"the {_named(one)} is still there")
     argv = sudo("nvidia-smi", "mig", "-i", gpu.uuid, "-gi", gi or FOUND, "-dgi")
-    return NodeCommand(argv, test, find=None if gi else _finding(gpu, one))
+    return NodeCommand(argv, test, find=None if gi else _finding(gpu, one), retry_on=_IN_USE)
 
 
 def _finding(gpu: Survey, one: Instance) -> Test:

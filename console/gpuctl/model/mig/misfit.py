@@ -22,7 +22,8 @@ def placed(
     if solved is None:
         near = " or ".join(map(spell, nearest(geometry, wanted)))
         fixed = any(one.start is not None for one in wanted)
-        cause = f"{(spell_exactly if fixed else spell)(tuple(wanted))} does not fit {geometry.name}: {_reason(geometry, wanted)}"
+        asked = (spell_exactly if fixed else spell)(tuple(wanted))
+        cause = f"{asked} does not fit {geometry.name}: {_reason(geometry, wanted)}"
         raise UsageError(cause, f"Nearest that fit: {near}")
     return solved
 

@@ -3,10 +3,12 @@
 from functools import partial
 
 from textual.app import ComposeResult
+from textual.containers import Container
 
 from gpuctl.model.snapshot import Mig, Snapshot
 from gpuctl.monitor.cluster import Cluster
 from gpuctl.tui.panes import ListPane
+from gpuctl.tui.screens.mig_sizing import Sizing
 from gpuctl.tui.view import View
 from gpuctl.views.pages import absence
 from gpuctl.views.pages.drawings import MIG_LAYOUT, placed
@@ -21,15 +23,19 @@ class MigTab(View):
         self._gpus = ListPane("GPUs in MIG mode", MIG_GPUS, empty, MIG_LAYOUT)
         listing = cut(MIG_INSTANCES, self._instances_here, "node", "gpu", "name")
         self._instances = ListPane("Instances", listing, self._why_none, id="instances")
+        self._sizing = Sizing()
+        self._lower = Container(self._instances, *self._sizing.panes, id="lower")
 
     def compose(self) -> ComposeResult:
         yield self._gpus
-        yield self._instances
+        yield self._lower
 
     def update(self, snapshot: Snapshot) -> None:
         self._gpus.update(snapshot)
         self._instances.display = bool(self._gpus.count)
         self._follow(snapshot)
+        self._sizing.update(snapshot, self.cluster.monitor.history)
+        self._lower.display = any(pane.display for pane in (self._instances, *self._sizing.panes))
 
     def on_table_moved(self) -> None:
         self._follow(self.cluster.monitor.snapshot)

@@ -1,0 +1,53 @@
+"""What a screen needs to edit the layout of the selected GPUs."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gpuctl.actions.mig.apply import MigApply, Target
+from gpuctl.model.finding import GpuRef
+from gpuctl.model.gpu import GpuState
+from gpuctl.model.mig.demand import Advice, advise
+from gpuctl.model.mig.draft import Draft, draft_of
+from gpuctl.model.mig.layout import parse_layout
+from gpuctl.model.mig.rule import Rule
+from gpuctl.model.node import Node
+from gpuctl.model.snapshot import Snapshot, gpu_label
+from gpuctl.model.text import counted
+
+
+class Editing(NamedTuple):
+    snapshot: Snapshot
+    gpus: tuple[tuple[Node, GpuState], ...]
+    draft: Draft
+    """Of the first GPU."""
+
+    @property
+    def about(self) -> str:
+        (node, gpu), others = self.gpus[0], len(self.gpus) - 1
+        also = f"; the layout is also for {counted(others, 'more GPU')}" if others else ""
+        return f"{gpu_label(node.name, gpu.index, gpu.pci)}, {gpu.name}{also}"
+
+    def advice(self) -> Advice | None:
+        node, gpu = self.gpus[0]
+        return next((one for one in advise(self.snapshot) if (one.node, one.gpu) == (node, gpu)), None)
+
+    def action(self, spec: str) -> MigApply:
+        chosen: dict[str, tuple[str, ...]] = {}
+        for node, gpu in self.gpus:
+            chosen[node.name] = (*chosen.get(node.name, ()), gpu.uuid or gpu.pci)
+        return MigApply(tuple(Target(*pair) for pair in chosen.items()), (Rule(parse_layout(spec)),))
+
+
+def editing(snapshot: Snapshot, nodes: Sequence[str], refs: Sequence[GpuRef]) -> Editing | None:
+    """For the selected GPUs, or else all those of the selected nodes."""
+    wanted = {(ref.node, ref.pci) for ref in refs}
+    gpus = tuple(
+        (node, gpu)
+        for node in filter(None, map(snapshot.nodes.get, nodes))
+        for gpu in node.report.gpus
+        if not wanted or (node.name, gpu.pci) in wanted
+    )
+    if not gpus or gpus[0][0].gpu_status(gpus[0][1]) != "ok":
+        return None
+    draft = draft_of(gpus[0][1], gpus[0][0].report.processes)
+    return Editing(snapshot, gpus, draft) if draft else None
