@@ -1,5 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
+# Most tests wait on servers, so more workers than cores pay. Each has a lab of its own.
+WORKERS ?= 4
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
@@ -18,7 +20,7 @@ demo: $(VENV)/installed ## open the console on a simulated cluster
 
 test: lab-packages $(VENV)/installed-dev ## install what the lab needs, and run the tests
 	@scripts/python36.sh $(VENV)
-	$(BIN)/pytest -m 'not gpu' $(ARGS)
+	$(BIN)/pytest -m 'not gpu' --numprocesses $(WORKERS) --dist loadfile $(ARGS)
 
 lint: $(VENV)/installed-dev ## check style, types and layering
 	$(BIN)/ruff check

@@ -13,6 +13,7 @@ from gpuctl.model.errors import DialError
 from gpuctl.transport.ssh.dialer import SshDialer
 from tests.lab.daemon import Daemon
 from tests.lab.sandbox import program
+from tests.lab.sshd import without_penalties
 from tests.lab.waiting import listening
 
 SERVER = """\
@@ -85,7 +86,7 @@ class Server:
         config = site.folder / f"{name}.sshd"
         keys = "".join(f"HostKey {key}\n" for key in host_keys)
         fixed = SERVER.format(port=self.port, authorized_keys=site.authorized_keys, folder=site.folder)
-        config.write_text(f"{lines}\n{keys}{fixed}")
+        config.write_text(f"{lines}\n{keys}{fixed}{without_penalties()}")
         self.daemon = site.daemon(name, [program("sshd"), "-D", "-e", "-f", config])
         self.start()
 
