@@ -23,6 +23,11 @@ CHECKS = {
     "scheduler": CheckKind("The scheduler answers, and can make this change."),
     "ssh": CheckKind("The node can be reached, where the action needs it."),
     "jobs": CheckKind("No job would be hurt, or `--wait` or `--requeue` says what to do."),
+    "gpu": CheckKind("It is certain which GPU is meant, and that GPU can be acted on."),
+    "peers": CheckKind("The NVLink peers that must be reset with a GPU are known, and can be."),
+    "holders": CheckKind("No process holds the GPU that a reset cannot ask to let go.", forceable=True),
+    "route": CheckKind("There is a way to reboot the node."),
+    "remedy": CheckKind("The fault is one that a repair has a runbook for."),
     "running": CheckKind("Nobody is still running the action that is to be continued or undone."),
     "lock": CheckKind("No other action is at work on the node.", forceable=True),
     "changed": CheckKind("What would be done is still what the preview showed."),
@@ -66,6 +71,8 @@ def health_check(snapshot: Snapshot, name: str) -> Check:
     node = snapshot.nodes.get(name)
     if node and node.state == "powered_down":
         return Check("health", True, "powered down, so there is nothing to look at", name)
+    if node and node.scheduled and node.scheduled.flags & {"reboot_pending", "rebooting"}:
+        return Check("health", False, "the scheduler has not finished rebooting it", name)
     if node is None or node.reach != "ok":
         why = (node and node.report.error) or "it has not been reached over SSH"
         return Check("health", False, f"cannot tell: {why}", name)

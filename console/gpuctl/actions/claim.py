@@ -14,7 +14,8 @@ from gpuctl.model.text import one_line
 
 MAX_TEXT = 256
 
-_CLAIM = re.compile(r"gpuctl: (\S+) ([a-z0-9]+): (.*?)(?: \(was: (.*)\))?", re.DOTALL)
+# Slurm adds ` : reboot issued` and the like to a reason.
+_CLAIM = re.compile(r"gpuctl: (\S+) ([a-z0-9]+): (.*?)(?: \(was: (.*)\))?(?: : reboot [a-z ]+)*", re.DOTALL)
 
 
 class Claim(NamedTuple):

@@ -33,7 +33,8 @@ class Log(Protocol):
 
     def settled(self) -> None: ...
 
-    def note(self, text: str) -> None: ...
+    def note(self, text: str, **facts: str) -> None:
+        """The facts are for a later run: see `Entry.facts`."""
 
     def printed(self, output: str) -> None:
         """Output that is the point of the action, and so is shown with its result."""

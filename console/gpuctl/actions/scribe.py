@@ -58,5 +58,5 @@ class StepLog:
     def printed(self, output: str) -> None:
         self._scribe.outputs[self._target] = self._scribe.outputs.get(self._target, "") + output
 
-    def note(self, text: str) -> None:
-        self._scribe.write(Note(self._target, text, at=time.time()))
+    def note(self, text: str, **facts: str) -> None:
+        self._scribe.write(Note(self._target, text, facts, at=time.time()))

@@ -121,7 +121,8 @@ class Redrain(_OneNode, frozen=True, tag="redrain"):
 
 def drain_step(context: Context, node: ScheduledNode, reason: str) -> DrainStep:
     drainer, was = context.drainer, node.reason if is_out(node) else None
-    opposite = drainer.drain(node, was) if was else drainer.resume(node)
+    # A node with an invalid registration can be drained, though not resumed.
+    opposite = drainer.drain(node, was) if was else None if "invalid" in node.flags else drainer.resume(node)
     undoing = Undrain(node.name, context.id, was)
     return DrainStep("drain", node.name, drainer.drain(node, reason), opposite, reason, undoing)
 

@@ -73,6 +73,12 @@ class Options:
     batch_size: Annotated[
         str | None, _option(_SAFETY, "N", "Nodes at a time in a destructive action (4).")
     ] = None
+    reboot_command: Annotated[
+        str | None, _option(_SAFETY, "COMMAND", "Power-cycles {node}, where no other way is open.")
+    ] = None
+    reboot_timeout: Annotated[str | None, _option(_SAFETY, "SPAN", "The wait for a rebooted node (20m).")] = (
+        None
+    )
     state_dir: Annotated[str | None, _option(_SAFETY, "FOLDER", "Where the journal is kept.")] = None
 
     def settings(self) -> Settings:

@@ -9,7 +9,7 @@ from platformdirs.unix import Unix
 SchedulerName = Literal["auto", "slurm", "none"]
 Service = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_.@-]{0,99}\Z")]
 
-SPANS = frozenset({"interval", "scheduler_interval", "timeout", "observe"})
+SPANS = frozenset({"interval", "scheduler_interval", "timeout", "observe", "reboot_timeout"})
 """Seconds, which people may write as `90s` or `5m`."""
 
 
@@ -46,6 +46,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     """They hold the GPUs open. Those that run are stopped for a reset, and started again."""
     restart_services: tuple[Service, ...] = ("nvidia-fabricmanager", "nvidia-persistenced", "slurmd")
     """`restart` takes these too."""
+    reboot_command: str | None = None
+    """Run on this machine, with `{node}` filled in, for a node that cannot be rebooted otherwise."""
+    reboot_timeout: Annotated[float, Meta(ge=1, le=86400)] = 1200.0
     ascii: bool = False
     state_dir: Path = field(default_factory=lambda: Unix("gpuctl").user_state_path)
     gres_hook: str | None = None

@@ -61,6 +61,7 @@ class Settled(Record, tag="settled"):
 class Note(Record, tag="note"):
     target: str
     text: str
+    facts: dict[str, str] = {}
 
 
 class Continued(Record, tag="continued"):
@@ -134,6 +135,11 @@ class Entry(Struct, frozen=True):
     def succeeded(self, target: str, title: str) -> bool:
         ends = (record for record in self.records if isinstance(record, StepEnded) and record.ok)
         return any((end.target, end.title) == (target, title) for end in ends)
+
+    def facts(self, target: str) -> dict[str, str]:
+        """What its steps noted for a later run, such as the boot id before a reboot. The last word counts."""
+        notes = (record for record in self.records if isinstance(record, Note) and record.target == target)
+        return {name: value for note in notes for name, value in note.facts.items()}
 
     def owed(self, target: str) -> tuple[NodeCommand, ...]:
         """The undo that no runner is known to have done, in the order to run it."""
