@@ -1,0 +1,1 @@
+"""Rules for everything between the GPUs: ports, switches, NVLink and PCIe."""
