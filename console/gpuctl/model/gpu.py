@@ -136,6 +136,7 @@ class Process(Struct, frozen=True):
     ci: int | None = None
     mem_used_bytes: int | None = None
     user: str | None = None
+    uid: int | None = None
     command: str | None = None
     start_ticks: int | None = None
     """Field 22 of /proc/PID/stat. With the pid, it names one process for good."""
@@ -143,5 +144,7 @@ class Process(Struct, frozen=True):
     """The probe gives the id in the cgroup; in a snapshot it is the scheduler's (`7002_15`)."""
     step: str | None = None
     container: str | None = None
+    privileged: bool | None = None
+    """For a process in a container: whether it may load modules and reach raw devices of the host."""
     rank: int | None = None
     world_size: int | None = None

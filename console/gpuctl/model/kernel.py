@@ -1,4 +1,4 @@
-"""What a node's kernel log says about its GPUs."""
+"""What a node's kernel log says about its GPUs and the rest of it."""
 
 from typing import Literal
 
@@ -10,6 +10,15 @@ EventKind = Literal[
     "init_failed",
     "api_mismatch",
     "marker",  # `gpuctl: reset UUID` or `gpuctl: clear UUID`.
+]
+HostEventKind = Literal[
+    "oom",  # The node ran out of memory. The subject is the victim's name.
+    "oom_limit",  # A cgroup reached its own limit.
+    "machine_check",
+    "disk_error",  # The subject is the device.
+    "nfs_silent",  # The subject is the server.
+    "nfs_back",
+    "lustre_eviction",  # The subject is the target, as in `scratch-OST0003`.
 ]
 
 FELL_OFF_THE_BUS = 79
@@ -40,6 +49,22 @@ class KernelEvent(Struct, frozen=True):
         return self.at if self.last_at is None else self.last_at
 
 
+class HostEvent(Struct, frozen=True):
+    """Like events about one subject and job are folded into one, whose text and pid are the newest's."""
+
+    kind: HostEventKind
+    text: str
+    at: float
+    last_at: float
+    subject: str | None = None
+    count: int = 1
+    pid: int | None = None
+    job: str | None = None
+    """As the victim's cgroup names it."""
+    fatal: bool = False
+    """A machine check that the hardware could not correct."""
+
+
 class KernelLog(Struct, frozen=True):
     source: str | None = None
     """`kmsg`, `journalctl` or `dmesg`; `None` until the log has been read up to the present."""
@@ -51,3 +76,5 @@ class KernelLog(Struct, frozen=True):
     """Lines about GPUs that were lost in a flood."""
     truncated: bool = False
     """The kernel had overwritten part of its log since boot, so earlier events may be missing."""
+    host_events: tuple[HostEvent, ...] = ()
+    """Since boot, in the order of their last lines."""

@@ -31,6 +31,11 @@ class HostReadings(Struct, frozen=True):
     uptime_s: Annotated[float | None, Reading("s")] = None
     gpu_age_s: Annotated[float | None, Reading("s")] = None
     """How much older than this sample its GPU readings are: idle GPUs are read less often."""
+    mem_pressure_pct: Annotated[float | None, Reading("%", 0.1)] = None
+    """The share of the last minute in which every busy task waited for memory (PSI's `full avg60`)."""
+    inlet_temp_c: Annotated[float | None, Reading("°C", plotted=True)] = None
+    node_power_w: Annotated[float | None, Reading("W")] = None
+    """Of the whole machine, from its ACPI power meter."""
 
 
 class GpuReadings(Struct, frozen=True):

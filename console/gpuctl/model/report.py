@@ -5,10 +5,13 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
+from gpuctl.model.chassis import Chassis
+from gpuctl.model.cloud import Cloud
 from gpuctl.model.errors import DialFailure
 from gpuctl.model.gpu import GpuState, Process
 from gpuctl.model.kernel import KernelLog
 from gpuctl.model.port import PortState
+from gpuctl.model.storage import Storage
 
 Link = Literal["idle", "dialling", "up", "failed"]
 NvmlStatus = Literal["starting", "ok", "hung", "mismatch", "no_driver", "no_library", "paused", "error"]
@@ -47,6 +50,9 @@ class NodeReport(Struct, frozen=True):
     processes: tuple[Process, ...] = ()
     ports: tuple[PortState, ...] = ()
     kernel: KernelLog = KernelLog()
+    storage: Storage = Storage()
+    chassis: Chassis = Chassis()
+    cloud: Cloud = Cloud()
 
 
 class NodeSink(Protocol):

@@ -10,6 +10,7 @@ the same name, and leave out those that are unknown.
 from typing import Literal, NotRequired, TypedDict
 
 from gpuctl.probe.protocol import MAGIC as MAGIC
+from gpuctl.probe.room.wire import RoomFrame
 
 
 class Start(TypedDict):
@@ -128,11 +129,13 @@ class Process(TypedDict, total=False):
     ci: int | None
     mem_used_bytes: int | None
     user: str | None
+    uid: int | None
     command: str | None
     start_ticks: int | None
     job: str | None
     step: str | None
     container: str | None
+    privileged: bool | None
     rank: int | None
     world_size: int | None
 
@@ -180,7 +183,7 @@ class KernelFrame(TypedDict):
     source: str | None
     error: str | None
     lines: list[tuple[float, str]]
-    """New messages that may concern a GPU, each with its age in seconds. One message may hold newlines."""
+    """New messages that may tell of a fault, each with its age in seconds. One message may hold newlines."""
     dropped: int
     """Since the probe started."""
     truncated: NotRequired[bool]
@@ -192,4 +195,4 @@ class SampleFrame(TypedDict):
     """The host's readings, then each GPU's, each GPU's MIG instances', and each port's."""
 
 
-Frame = HostFrame | GpusFrame | ProcessesFrame | PortsFrame | KernelFrame | SampleFrame
+Frame = HostFrame | GpusFrame | ProcessesFrame | PortsFrame | KernelFrame | SampleFrame | RoomFrame

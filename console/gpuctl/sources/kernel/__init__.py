@@ -1,1 +1,1 @@
-"""Kernel-log lines in, GPU events out."""
+"""Kernel-log lines in, events out."""

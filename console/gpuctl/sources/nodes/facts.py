@@ -2,13 +2,14 @@
 
 import time
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from gpuctl.model.kernel import KernelEvent, KernelLog
 from gpuctl.model.readings import GPU, HOST, MIG, PORT
 from gpuctl.model.report import NodeReport
 from gpuctl.sources.kernel.events import EventLog
-from gpuctl.sources.nodes.frames import GpusFrame, HostFrame, KernelFrame, PortsFrame, ProcessesFrame
+from gpuctl.sources.kernel.host_events import HostEventLog
+from gpuctl.sources.nodes.frames import FactFrame, GpusFrame, HostFrame, KernelFrame, PortsFrame
 from gpuctl.sources.nodes.salvage import NAMELESS
 
 MAX_CARRIED_EVENTS = 256
@@ -23,6 +24,7 @@ class Facts:
         self._places = [True] * len(HOST)
         self._all_named = True
         self._log = EventLog()
+        self._host_log = HostEventLog()
         self._carried = last.kernel.events
         self._log_begun = False
         self._read = KernelLog()  # In this run alone.
@@ -35,7 +37,7 @@ class Facts:
             return values
         return [value for value, named in zip(values, self._places, strict=True) if named]
 
-    def add(self, frame: HostFrame | GpusFrame | ProcessesFrame | PortsFrame | KernelFrame) -> None:
+    def add(self, frame: FactFrame) -> None:
         match frame:
             case HostFrame(host):
                 if self.report.host.boot_id not in (None, host.boot_id) and host.boot_id:
@@ -44,14 +46,14 @@ class Facts:
                 self.report = replace(self.report, host=host)
             case GpusFrame():
                 self._add_gpus(frame)
-            case ProcessesFrame(processes):
-                self.report = replace(self.report, processes=processes)
             case PortsFrame(ports):
                 self._port_places = [port.device != NAMELESS for port in ports for _ in range(len(PORT))]
                 self._lay_out()
                 self.report = replace(self.report, ports=tuple(p for p in ports if p.device != NAMELESS))
             case KernelFrame():
                 self._add_kernel(frame)
+            case _:
+                self.report = replace(self.report, **asdict(frame))
 
     def _add_gpus(self, frame: GpusFrame) -> None:
         self._gpu_places = [gpu.pci != NAMELESS for gpu in frame.gpus for _ in range(len(GPU))] + [
@@ -80,7 +82,10 @@ class Facts:
             self._carried = _before(self._carried, now - frame.lines[0][0] - CLOCK_SLACK_S)
         for age, text in frame.lines:
             self._log.add(text, now - age)
-        self._read = KernelLog(frame.source, frame.error, self._log.events, frame.dropped, frame.truncated)
+            self._host_log.add(text, now - age)
+        self._read = KernelLog(
+            frame.source, frame.error, self._log.events, frame.dropped, frame.truncated, self._host_log.events
+        )
         kernel = replace(self._read, events=self._carried + self._read.events)
         self.report = replace(self.report, kernel=kernel)
 

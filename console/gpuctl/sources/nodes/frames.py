@@ -7,9 +7,12 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
+from gpuctl.model.chassis import Chassis
+from gpuctl.model.cloud import Cloud
 from gpuctl.model.gpu import GpuState, Process
 from gpuctl.model.port import PortState
 from gpuctl.model.report import HostInfo, NvmlState
+from gpuctl.model.storage import Storage
 from gpuctl.sources.nodes.salvage import salvage
 
 WireValue = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)] | None
@@ -44,7 +47,22 @@ class KernelFrame(Struct, tag_field="t", tag="kernel"):
     truncated: bool = False
 
 
-Frame = SampleFrame | HostFrame | GpusFrame | ProcessesFrame | PortsFrame | KernelFrame
+class StorageFrame(Struct, tag_field="t", tag="storage"):
+    storage: Storage
+
+
+class ChassisFrame(Struct, tag_field="t", tag="chassis"):
+    chassis: Chassis
+
+
+class CloudFrame(Struct, tag_field="t", tag="cloud"):
+    cloud: Cloud
+
+
+PlainFrame = ProcessesFrame | StorageFrame | ChassisFrame | CloudFrame
+"""Each holds one field of the report, under the same name."""
+FactFrame = PlainFrame | HostFrame | GpusFrame | PortsFrame | KernelFrame
+Frame = SampleFrame | FactFrame
 
 _DECODER: msgspec.json.Decoder[Frame] = msgspec.json.Decoder(Frame)
 _BY_TAG: dict[str, type[Frame]] = {str(frame.__struct_config__.tag): frame for frame in Frame.__args__}

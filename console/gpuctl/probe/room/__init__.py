@@ -1,0 +1,1 @@
+"""Storage, the chassis and the cloud: what surrounds the GPUs."""
