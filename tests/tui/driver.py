@@ -65,8 +65,13 @@ class Driver:
     async def press(self, *keys):
         """Pilot's own `press` waits until the process is idle, which takes long on a busy machine."""
         for key in keys:
+            await self.burst(key)
+
+    async def burst(self, *keys):
+        """All at once, as a slow link delivers them."""
+        for key in keys:
             self.app.post_message(Key(_character_to_key(key), key) if len(key) == 1 else Key(key, None))
-            await self.settle()
+        await self.settle()
 
     async def settle(self):
         """Waits until every message is handled and the screen is laid out."""
@@ -78,7 +83,7 @@ class Driver:
             busy = (
                 screen._layout_required or screen._scroll_required or any(n.message_queue_size for n in nodes)
             )
-            calm = 0 if busy else calm + 1
+            calm = 0 if busy or self.app.typeahead.busy else calm + 1
 
     async def type(self, text):
         await self.press(*text)
@@ -88,6 +93,15 @@ class Driver:
         await self.type(where)
         await self.press("enter")
         await self.gone("Go to")
+
+    async def act(self, label):
+        """Chooses from the menu of actions."""
+        await self.press("a")
+        for _ in range(30):
+            if any(line.startswith(f"{label}  ") for line in lit(self.app)):
+                return await self.press("enter")
+            await self.press("j")
+        raise AssertionError(f"{label} is not offered:\n{self.text}")
 
     async def until(self, condition):
         """Waits for some text to show, or for a function to be true."""

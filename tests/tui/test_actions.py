@@ -6,6 +6,7 @@ import dataclasses
 
 import pytest
 from msgspec.structs import replace
+from textual.events import Key
 
 from gpuctl.config.settings import Settings
 from gpuctl.demo.launch import demo_cluster
@@ -39,7 +40,7 @@ async def drained(cluster):
 
 
 async def preview_drain(console, reason="fan"):
-    await console.press("a", "enter")
+    await console.act("Drain")
     await console.until("Reason")
     await console.press("ctrl+u", *reason, "enter")
 
@@ -61,7 +62,7 @@ async def test_drain_shows_its_plan_runs_on_y_is_journalled_and_resumes(cluster)
         await console.until("To undo by hand")
         await console.press("2")
         await console.until(lambda: "drain" in console.cursor.split()[1])
-        await console.press("a", "enter")
+        await console.act("Resume")
         await console.until(f"Resume {name} on demo?")
         await console.press("y")
         await console.until(": done.")
@@ -81,6 +82,33 @@ async def test_marked_rows_that_a_filter_hides_are_in_the_plan(cluster):
         assert {first, second} <= set(await drained(cluster))
         await console.press("enter")
         await console.gone("marked")
+
+
+async def test_y_typed_before_the_plan_shows_does_not_confirm_it(cluster):
+    before = await drained(cluster)
+    async with at_nodes(cluster) as console:
+        early = Key("y", "y")
+        await console.burst(*":Drain", "enter", "x", "enter")
+        await console.until("on demo?")
+        console.app.post_message(early)
+        await console.settle()
+        assert "on demo?" in console.text
+        await console.burst("escape", *"/zz", "enter")
+        assert "/zz" in console.text
+    assert await drained(cluster) == before
+
+
+async def test_long_plan_scrolls_and_keeps_its_question_in_sight(cluster):
+    async with at_nodes(cluster) as console:
+        last = list(cluster.monitor.snapshot.nodes)[2]
+        await console.pilot.resize_terminal(80, 16)
+        await console.press("space", "space", "space")
+        await preview_drain(console)
+        await console.until("on demo?")
+        await console.gone(f"NodeName={last}")
+        await console.press("end")
+        await console.until(f"NodeName={last}")
+        assert "y yes" in console.text
 
 
 async def test_empty_reason_is_asked_for_again(cluster):
@@ -116,10 +144,10 @@ async def test_taking_over_a_drain_is_refused_until_forced_and_confirmed(cluster
         await console.go("Drain")
         await console.until("Reason")
         await console.press("ctrl+u", "x", "enter")
-        await console.until("Refused by the check owner: grace")
+        await console.until(f"Refused by the check owner: {node.name}: grace")
         await console.press("y", "f")
         await console.until("owner (forced)")
-        assert "grace" in (await drained(cluster))[node.name].partition(":")[2][:7]
+        assert (await drained(cluster))[node.name].startswith("gpuctl: grace")
         await console.press("y")
         await console.until(": done.")
 

@@ -96,6 +96,7 @@ async def test_cursor_waits_for_the_worst_finding_while_nodes_connect():
     dialling = fleet.node("gpu-a09", reach="unprobed", report=NodeReport("dialling"))
     early = fleet.finding(id="early", severity="warning", title="drained")
     async with showing(fleet.snapshot(dialling, findings=(early,))) as console:
+        assert "reached" not in console.text
         console.monitor.publish(tokyo(findings=(*tokyo().findings, early)))
         await console.until(lambda: "fell off" in console.cursor)
 
@@ -113,6 +114,16 @@ async def test_page_says_when_its_subject_has_gone():
         await console.until("slurm does not list this job")
         await console.press("escape")
         await console.until("This finding has closed")
+
+
+async def test_burst_of_keys_acts_as_if_typed_slowly():
+    async with showing(tokyo()) as console:
+        await console.burst("?", "escape", *"2/gpu-a02", "enter", "enter", "j", "j", "enter", "y")
+        assert console.app.clipboard == "gpu-a02:1"
+        await console.burst(*":b01", "enter", "y", *"3stemp", "enter", *"/a01", "enter")
+        assert console.app.clipboard == "gpu-b01"
+        assert "8 of 17  /a01" in console.text
+        assert "TEMP↓" in console.text
 
 
 async def test_help_opens_and_q_leaves_it_before_it_quits():

@@ -93,7 +93,9 @@ async def test_shell_asks_which_of_a_jobs_nodes_and_reports_a_refusal():
         await console.until("gpu-a02 has no shell")
 
 
-async def test_no_action_is_offered_without_a_scheduler():
-    async with showing(tokyo()) as console:
-        await console.press("2", "a")
-        assert "There is no action for gpu-a01" in console.text
+async def test_selection_with_no_action_says_so():
+    async with showing(
+        tokyo(findings=(fleet.finding(rule="source-down", nodes=(), remedy="inspect"),))
+    ) as console:
+        await console.press("a")
+        assert "There is no action for source-down" in console.text

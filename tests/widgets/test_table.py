@@ -1,4 +1,5 @@
 from rich.text import Text
+from textual.events import MouseScrollDown
 
 from gpuctl_widgets.columns import Heading
 from gpuctl_widgets.table import Table
@@ -98,6 +99,16 @@ async def test_mouse_selects_opens_and_names_a_heading():
         await pilot.double_click(table, (2, 3))
         await pilot.click(table, (lines(app)[0].index("LENGTH↓"), 0))
         assert app.heard == [("opened", "c"), ("heading", 1)]
+
+
+async def test_wheel_scrolls_and_takes_the_cursor_along():
+    app = Stage(table := Table())
+    async with app.run_test(size=(30, 6)) as pilot:
+        table.show(numbered(50), EMPTY)
+        table.post_message(MouseScrollDown(table, 2, 2, 0, 0, 0, False, False, False))
+        await pilot.pause()
+        assert lines(app)[1].split()[0] == "n3"
+        assert selected(app) == ["n3"]
 
 
 async def test_moving_past_an_end_is_announced():

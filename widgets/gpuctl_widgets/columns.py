@@ -21,6 +21,8 @@ class Heading(NamedTuple):
     """The width down to which its cells may be cut. By default they are never cut."""
     cut_left: bool = False
     """For names that differ at their ends."""
+    width: int = 1
+    """What it wants whatever its cells hold, as a column of drawings does."""
     fill: bool = False
     """It takes the room that is left over."""
 

@@ -53,7 +53,7 @@ class Grid:
         self._cells |= fresh
         for heading, cells in zip(rows.headings, zip(titles, *fresh.values(), strict=True), strict=True):
             widest = max(cell_len(cell.plain) for cell in cells if isinstance(cell, Text))
-            self._wanted[heading] = max(self._wanted.get(heading, 1), widest)
+            self._wanted[heading] = max(self._wanted.get(heading, heading.width), widest)
         widths = fit(rows.headings, [self._wanted[heading] for heading in rows.headings], room, keep)
         if widths != self.widths:
             self.widths = widths

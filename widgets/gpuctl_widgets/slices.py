@@ -28,7 +28,7 @@ def slices(parts: Sequence[Slice], total: int, width: int) -> Text:
         filler = ("━" if part.busy else "┄") * (inner - cell_len(label))
         if label and len(filler) > 1:
             filler = " " + filler[1:]
-        box = Text(f"[{label}{filler}]", "cyan" if part.busy else "")
+        box = Text(f"[{label}{filler}]", "cyan" if part.busy else "dim")
         line.append_text(fitted(box, part.size * unit))
     line.append("·" * (total * unit - line.cell_len), "dim")
     return line

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
+from textual import events
 from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.filter import LineFilter
 
 from gpuctl.monitor.cluster import Cluster
 from gpuctl.tui.runs import Runs
+from gpuctl.tui.typeahead import TypeAhead
 from gpuctl.tui.workspace import Workspace
 from gpuctl_widgets.charset import Charset
 
@@ -26,6 +28,7 @@ class Console(App[None]):
         self.animation_level = "none"
         self._cluster = cluster
         self._runs = Runs(cluster)
+        self.typeahead = TypeAhead(self)
         self._charset = Charset(ascii_only=cluster.settings.ascii)
 
     def get_default_screen(self) -> Workspace:
@@ -34,8 +37,13 @@ class Console(App[None]):
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), self._charset]
 
+    async def on_event(self, event: events.Event) -> None:
+        if not self.typeahead.holds(event):
+            await super().on_event(event)
+
     def on_mount(self) -> None:
         self.run_worker(self._cluster.monitor.run(), name="monitor")
 
     async def on_unmount(self) -> None:
+        await self.typeahead.close()
         await self._runs.finish()

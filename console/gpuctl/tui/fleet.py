@@ -1,6 +1,5 @@
 """The fleet as a heat map of GPU utilisation, with findings marked where they are."""
 
-import os.path
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -21,7 +20,7 @@ from gpuctl_widgets.heatmap import Heat, HeatMap, Mark
 from gpuctl_widgets.tiling import Group
 
 MAX_PARTS = 16
-LEGEND = "■ busy  ▪ partly  □ idle  m MIG  · unknown"
+LEGEND = "■ busy  □ idle  m MIG  · unknown"
 _MIG = ("m", "blue")
 _NUMBER_AT_END = re.compile(r"[-_]?\d+$")
 _GROUPINGS: dict[str, Callable[[Node], str | None]] = {
@@ -73,7 +72,11 @@ def _grouped(nodes: list[Node]) -> tuple[str, dict[str, list[Node]]]:
 
 def _captions(names: list[str]) -> list[str]:
     """`gpu-a01` is `a01`, where every name starts with `gpu-`."""
-    shared = os.path.commonprefix(names).rfind("-") + 1
+    first, last = min(names, default=""), max(names, default="")
+    shared = max(
+        (at + 1 for at, sign in enumerate(first) if sign == "-" and last.startswith(first[: at + 1])),
+        default=0,
+    )
     return [one_line(name[shared:]) for name in names]
 
 

@@ -34,7 +34,7 @@ def _heading(column: Column[Row]) -> Heading:
         priority=column.priority,
         least=None if column.numeric else column.width,
         cut_left=column.name == "where" or (column.kind == "hosts" and column.show is None),
-        fill=column.name == "finding" and column.grows,
+        fill=column.name == "finding",
     )
 
 

@@ -42,7 +42,6 @@ class Workspace(Screen[None]):
     AUTO_FOCUS = ""
     HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (WIDE, "wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "tiny"), (16, "short"), (36, "tall")]  # noqa: RUF012
-    # Priority keys run in the order typed, even when a slow link delivers several at once.
     BINDINGS: ClassVar[list[BindingType]] = [Binding(key, does, priority=True) for key, does in _KEYS.items()]
 
     def __init__(self, cluster: Cluster, runs: Runs) -> None:

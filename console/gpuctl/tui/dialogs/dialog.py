@@ -5,7 +5,7 @@ from typing import ClassVar, TypeVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Vertical, VerticalScroll
+from textual.containers import VerticalGroup, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widget import Widget
 
@@ -14,6 +14,19 @@ from gpuctl.tui.panes import entitle
 from gpuctl_widgets.sheet import Sheet
 
 Answer = TypeVar("Answer")
+
+FRAME_LINES = 2
+
+
+class Foot(VerticalGroup):
+    """It always keeps its room: what scrolls above it gives way."""
+
+    def on_resize(self) -> None:
+        self.make_room()
+
+    def make_room(self) -> None:
+        for scroll in self.screen.query(Scroll):
+            scroll.styles.max_height = max(1, self.screen.size.height - self.outer_size.height - FRAME_LINES)
 
 
 class Dialog(ModalScreen[Answer | None]):
@@ -29,10 +42,19 @@ class Dialog(ModalScreen[Answer | None]):
     def content(self) -> Iterable[Widget]:
         raise NotImplementedError
 
+    def foot(self) -> Iterable[Widget]:
+        """What stays in sight above the hints, however long the content."""
+        return ()
+
     def compose(self) -> ComposeResult:
-        frame = Vertical(*self.content(), self._hints, classes="frame")
+        foot = Foot(*self.foot(), self._hints)
+        frame = VerticalGroup(*self.content(), foot, classes="frame")
         entitle(frame, self._title)
         yield frame
+
+    def on_resize(self) -> None:
+        for foot in self.query(Foot):
+            foot.make_room()
 
     def hint(self, *hints: Hint) -> None:
         self._hints.show(Hints(hints))

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import ClassVar
 
 from rich.text import Text
-from textual import work
+from textual import events, work
 from textual.binding import Binding, BindingType
+from textual.message import Message
 from textual.widget import Widget
 
 from gpuctl.actions.checks import CHECKS
@@ -26,7 +27,6 @@ class PlanDialog(Dialog[Outcome | UsageError]):
     """It answers with the outcome, or with the error if what the user gave cannot be planned."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("y", "confirm"),
         Binding("n", "leave"),
         Binding("f", "force"),
         Binding("r", "again"),
@@ -39,6 +39,7 @@ class PlanDialog(Dialog[Outcome | UsageError]):
         self._build = build
         self._forced: set[str] = set()
         self._ready: Plan | None = None
+        self._shown_at = 0.0
         self._refusals: Sequence[Check] = ()
         self._run: asyncio.Task[Outcome] | None = None
         self._outcome: Outcome | None = None
@@ -48,6 +49,8 @@ class PlanDialog(Dialog[Outcome | UsageError]):
 
     def content(self) -> Iterable[Widget]:
         yield self._scroll
+
+    def foot(self) -> Iterable[Widget]:
         yield self._verdict
 
     def on_mount(self) -> None:
@@ -74,7 +77,7 @@ class PlanDialog(Dialog[Outcome | UsageError]):
             self._verdict.show(Text("There is nothing to change.", "bold"))
             self.hint(("esc", "close"))
         else:
-            self._ready = plan
+            self._ready, self._shown_at = plan, Message().time
             dry = " Dry run: nothing will be changed." * self._runs.dry_run
             self._verdict.show(said(f"{plan.title} on {plan.cluster}?{dry}", "bold"))
             self.hint(("y", "yes"), ("esc", "no"), ("j k", "scroll"))
@@ -82,7 +85,8 @@ class PlanDialog(Dialog[Outcome | UsageError]):
     def _refuse(self, refusals: Sequence[Check]) -> None:
         self._refusals = refusals
         names = ", ".join(dict.fromkeys(check.name for check in refusals))
-        why = said(f"✖ Refused by the check {names}: {refusals[0].detail}", look.CRITICAL)
+        first = ": ".join(filter(None, (refusals[0].target, refusals[0].detail)))
+        why = said(f"✖ Refused by the check {names}: {first}", look.CRITICAL)
         self._verdict.show(Lines([why, Text("Nothing was changed.")]))
         force = [("f", f"force {names}")] if self._forceable else []
         self.hint(("esc", "close"), *force, ("r", "check again"), ("j k", "scroll"))
@@ -100,8 +104,9 @@ class PlanDialog(Dialog[Outcome | UsageError]):
         if self._refusals:
             self._prepare()
 
-    def action_confirm(self) -> None:
-        if (plan := self._ready) is not None:
+    def key_y(self, event: events.Key) -> None:
+        """A `y` that was typed before the plan showed is no answer to it."""
+        if (plan := self._ready) is not None and event.time > self._shown_at:
             self._ready = None
             self._verdict.show(Text("Running…", "bold"))
             self.hint(("esc", "stop after this step"))

@@ -3,7 +3,6 @@
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from gpuctl.model.node import Node
 from gpuctl.model.snapshot import Snapshot
 from gpuctl.monitor.cluster import Cluster
 from gpuctl.tui.fleet import FleetPane
@@ -15,11 +14,6 @@ from gpuctl.views.pages.listings import BRIEF_FINDINGS
 from gpuctl.views.pages.traces import Trends
 from gpuctl_widgets.heatmap import HeatMap
 from gpuctl_widgets.table import Table
-
-
-def _connecting(node: Node) -> bool:
-    report = node.report
-    return report.link in ("dialling", "up") and not report.failure and report.nvml.status == "starting"
 
 
 class OverviewTab(View):
@@ -42,7 +36,7 @@ class OverviewTab(View):
         return [] if self._fleet.selected is None else [Subject("node", self._fleet.selected)]
 
     def update(self, snapshot: Snapshot) -> None:
-        self._findings.filling = any(map(_connecting, snapshot.nodes.values()))
+        self._findings.filling = self.trends.filling
         self._findings.update(snapshot)
         self._fleet.update(snapshot)
         self._plots.plot(self.trends.traces(), snapshot.taken_at, self.cluster.settings.interval)

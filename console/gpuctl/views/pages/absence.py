@@ -78,5 +78,5 @@ def on_gpus(node: Node, otherwise: str) -> str:
     """For things that only the node's driver can tell."""
     nvml = node.report.nvml
     if nvml.status != "ok":
-        otherwise = f"Not known. NVML: {nvml.detail or nvml.status.replace('_', ' ')}"
+        otherwise = f"Not known: {nvml.detail or 'NVML is ' + nvml.status.replace('_', ' ')}"
     return on_node(node, otherwise)

@@ -35,7 +35,7 @@ def percent_bar(column: Column[Any], priority: int = 3) -> Drawing[Any]:
             value / 100 if isinstance(value, int | float) else None, width, look.FAINT if old else look.ACCENT
         )
 
-    return Drawing(column.name, Heading(" " * 10, priority=priority), draw)
+    return Drawing(column.name, Heading("", priority=priority, width=10), draw)
 
 
 def link_map(node: Node, gpu: GpuState) -> Text:
@@ -92,9 +92,9 @@ def _slice(node: Node, gpu: GpuState, instance: MigInstance, start: int | None, 
 
 MIG_LAYOUT = Drawing[GpuRow](
     "name",
-    Heading("SLICES", least=48, fill=True),
+    Heading("SLICES", least=48, width=112),
     lambda _, row, width: mig_layout(row.node, row.state, width),
 )
 LINK_MAP = Drawing[GpuRow](
-    "links_up", Heading("LINKS".ljust(18), priority=1), lambda _, row, __: link_map(row.node, row.state)
+    "links_up", Heading("LINKS", priority=1, width=18), lambda _, row, __: link_map(row.node, row.state)
 )

@@ -50,7 +50,7 @@ BRIEF_FINDINGS = replace(
         Column("hurts", "HURTS", _hurts, 10, priority=1),
         Column("gpus", "GPUS", _gpus_held_up, 5, "number", units.whole, priority=3),
         replace(FINDINGS.column("remedy"), show=lambda remedy: remedy.replace("_", " ")),
-        replace(FINDINGS.column("next_step"), priority=4, width=40, grows=True),
+        replace(FINDINGS.column("next_step"), priority=4, width=40, grows=True, style=lambda *_: look.FAINT),
     ),
 )
 RULED_FINDINGS = replace(
@@ -152,7 +152,7 @@ MIG_GPUS = replace(
         ("mem_used_bytes", 1),
         ("temp_c", 3),
         ("power_w", 3),
-        replace(GPUS.column("finding"), priority=3, grows=False),
+        ("finding", 3),
         Column(
             "profile",
             "PROFILE",

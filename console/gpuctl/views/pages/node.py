@@ -38,7 +38,7 @@ def _standing(snapshot: Snapshot, node: Node) -> Iterator[Fact]:
     if report.nvml.status not in ("ok", "starting"):
         yield "NVML", aside(Text(report.nvml.status.replace("_", " "), look.WARNING), report.nvml.detail)
     if report.host.partial:
-        yield "View", "Partial: the login landed in a job's cgroup, and sees only that job's GPUs."
+        yield "View", "Partial: it is read from inside a job or a container, which may hide GPUs."
     if scheduled and scheduled.reason:
         who = ", ".join(filter(None, (scheduled.reason_by, ago(now, scheduled.reason_at))))
         yield "Reason", aside(shown(scheduled.reason, old=snapshot.schedule_is_old), who and f"({who})")

@@ -83,18 +83,33 @@ def host_traces(history: History, nodes: Sequence[Node]) -> list[Trace]:
     return traces
 
 
+def _connecting(snapshot: Snapshot) -> bool:
+    if any(source.state == "stale" and not (source.error or source.read_at) for source in snapshot.sources):
+        return True
+    reports = (node.report for node in snapshot.nodes.values())
+    return any(
+        r.link in ("dialling", "up") and not r.failure and r.nvml.status == "starting" for r in reports
+    )
+
+
 class Trends:
     """The fleet's totals over time. Summing every GPU's history on each beat would cost far more."""
 
     def __init__(self) -> None:
         self._points: deque[tuple[float, tuple[float | None, ...]]] = deque(maxlen=WINDOWS_S[-1])
         self._nodes = 0
+        self.filling = True
+        """The nodes are still being reached for the first time. Sums would climb as after an outage."""
 
     def record(self, snapshot: Snapshot, totals: Totals) -> None:
         if not totals.nodes:
+            self.filling = self.filling and not snapshot.findings
             return
         allocated = None if snapshot.schedule_is_old else totals.allocated_pct
-        values = (totals.util_pct, allocated, totals.power_w, totals.tx_bytes_per_s, totals.nodes_live)
+        self.filling = self.filling and _connecting(snapshot)
+        measured = (totals.util_pct, totals.power_w, totals.tx_bytes_per_s, totals.nodes_live)
+        busy, power, fabric, live = (None,) * len(measured) if self.filling else measured
+        values = (busy, allocated, power, fabric, live)
         if self._points and int(self._points[-1][0]) == int(snapshot.taken_at):
             self._points.pop()
         self._points.append((snapshot.taken_at, values))

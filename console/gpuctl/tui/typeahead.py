@@ -1,0 +1,77 @@
+"""Hands keys to the app one at a time, each once the one before has had its effect.
+
+A slow link delivers keys in bursts. Textual would give them all to the widget that had the focus when
+the burst arrived, so that the name typed after `/` could run as commands.
+"""
+
+import asyncio
+import contextlib
+from collections import deque
+from typing import Any
+
+from textual import events
+from textual.app import App
+from textual.dom import DOMNode
+from textual.widget import Widget
+
+CALM_ROUNDS = 2
+MAX_ROUNDS = 200
+TURN_S = 0.5
+"""A widget that is being removed may never answer."""
+
+
+class TypeAhead:
+    def __init__(self, app: App[Any]) -> None:
+        self._app = app
+        self._waiting: deque[events.Event] = deque()
+        self._released: events.Event | None = None
+        self._pump: asyncio.Task[None] | None = None
+
+    @property
+    def busy(self) -> bool:
+        return self._pump is not None and not self._pump.done()
+
+    def holds(self, event: events.Event) -> bool:
+        """Whether the event is kept for later. It comes to the app again when its turn has come."""
+        if not isinstance(event, events.Key | events.Paste) or event.is_forwarded or event is self._released:
+            return False
+        self._waiting.append(event)
+        if not self.busy:
+            self._pump = asyncio.create_task(self._release())
+        return True
+
+    async def close(self) -> None:
+        if self._pump:
+            self._pump.cancel()
+            await asyncio.wait([self._pump])
+
+    async def _release(self) -> None:
+        while self._waiting:
+            self._released = self._waiting.popleft()
+            self._app.post_message(self._released)
+            await self._settle()
+
+    async def _settle(self) -> None:
+        app, calm = self._app, 0
+        for _ in range(MAX_ROUNDS):
+            await _turn(app)
+            if calm == CALM_ROUNDS or not app.screen_stack:
+                return
+            screen, focused = app.screen, app.focused
+            for node in (focused or screen).ancestors_with_self:
+                await _turn(node)
+            widgets = screen.walk_children(Widget, with_self=True)
+            unready = [widget for widget in widgets if widget.message_queue_size or not widget.is_mounted]
+            for node in unready:
+                await _turn(node)
+            moved = not app.screen_stack or (app.screen, app.focused) != (screen, focused)
+            calm = 0 if unready or moved else calm + 1
+
+
+async def _turn(node: DOMNode) -> None:
+    """Waits until it has handled the messages that it has now."""
+    done = asyncio.Event()
+    if node.call_later(done.set):
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(TURN_S):
+                await done.wait()

@@ -1,0 +1,68 @@
+"""Writes screenshots/ from the demo. It watches for a minute first, so that the plots have a past."""
+
+import asyncio
+import time
+from pathlib import Path
+
+from picture import picture
+from PIL import Image
+from textual.pilot import Pilot
+
+from gpuctl.config.settings import Settings
+from gpuctl.demo.launch import demo_cluster
+from gpuctl.model.snapshot import Snapshot
+from gpuctl.monitor.cluster import open_cluster
+from gpuctl.tui.app import Console
+
+FOLDER = Path(__file__).resolve().parents[1] / "screenshots"
+LARGE, SMALL = (186, 44), (80, 24)
+WATCH_S = 56
+PATIENCE_S = 30
+
+
+def tour(snapshot: Snapshot) -> list[tuple[str, tuple[int, int], list[str], str]]:
+    """Each picture's name, its terminal, the keys that lead to it, and text that shows it is ready."""
+    by_rule = {finding.rule: finding for finding in snapshot.findings}
+    lost, hot = by_rule["gpu-lost"], by_rule["hw-slowdown"]
+    gpu = hot.gpus[0]
+    return [
+        ("overview", LARGE, ["1", "g"], lost.title),
+        ("overview-80x24", SMALL, [], lost.title),
+        ("drain", SMALL, [*":drain", "enter", "enter"], "on demo?"),
+        ("findings", SMALL, ["escape", "7"], "Next step"),
+        ("node", LARGE, ["2", *f":{lost.nodes[0]}", "enter"], "Kernel log"),
+        ("gpu", LARGE, [*f"3/{gpu.node} index={gpu.index}", "enter", "enter"], "Identity"),
+        ("job", LARGE, ["6", *f":job {hot.jobs[0]}", "enter"], "Owner"),
+        ("mig", LARGE, ["4"], "SLICES"),
+    ]
+
+
+async def shoot(pilot: Pilot[None], name: str, ready: str) -> None:
+    deadline = time.monotonic() + PATIENCE_S
+    while True:
+        await pilot.pause(0.5)
+        strips = pilot.app.screen._compositor.render_strips()
+        if any(ready in strip.text for strip in strips):
+            break
+        if time.monotonic() > deadline:
+            raise SystemExit(f"The screen for {name}.png never showed {ready!r}.")
+    image = picture(strips, pilot.app.size.width).quantize(256, Image.Quantize.MAXCOVERAGE)
+    image.save(FOLDER / f"{name}.png", optimize=True)
+
+
+async def main() -> None:
+    FOLDER.mkdir(exist_ok=True)
+    async with (
+        demo_cluster(Settings()) as route,
+        open_cluster(*route) as cluster,
+        Console(cluster).run_test(size=LARGE) as pilot,
+    ):
+        await pilot.pause(WATCH_S)
+        for name, size, keys, ready in tour(cluster.monitor.snapshot):
+            await pilot.resize_terminal(*size)
+            await pilot.press(*keys)
+            await shoot(pilot, name, ready)
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
