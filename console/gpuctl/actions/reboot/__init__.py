@@ -1,0 +1,1 @@
+"""Rebooting a node, and seeing it come back healthy."""

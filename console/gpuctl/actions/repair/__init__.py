@@ -1,0 +1,1 @@
+"""The runbook for a fault: evidence, drain, cure, verify, resume."""

@@ -1,0 +1,56 @@
+"""How a repair ends: back in service, or drained for the vendor."""
+
+from msgspec.structs import replace
+
+from gpuctl.actions.claim import claim_on, holder
+from gpuctl.actions.context import Context
+from gpuctl.actions.node.sight import described, faults_on, look, unreached
+from gpuctl.actions.plan import Log, Step, Then
+from gpuctl.actions.service import Undrain, drain_step, resume_step
+from gpuctl.model.errors import GpuctlError
+from gpuctl.model.node import Node
+
+
+class VendorStep(Step, frozen=True):
+    why: str
+
+    async def perform(self, context: Context, log: Log) -> str:
+        raise GpuctlError(f"it needs the vendor: {self.why}", "Keep it out of service, and send the evidence")
+
+
+class _FitStep(Step, frozen=True):
+    """No `--force` passes this: a repair never resumes a node with a fault that it can see."""
+
+    repeats = True
+
+    node: str
+
+    async def perform(self, context: Context, log: Log) -> str:
+        node = (await look(context, [self.node])).nodes[self.node]
+        if check := unreached(node):
+            raise GpuctlError(f"it cannot be seen: {check.detail}")
+        if faults := [fault for fault in faults_on(node) if fault.severity == "critical"]:
+            raise GpuctlError(f"the node still has a fault: {described(faults)}")
+        return "repaired, and no critical fault is left"
+
+
+def foreign_drain(context: Context, node: Node) -> str:
+    """The reason of somebody else who had the node drained before this repair."""
+    if node.scheduled is None:
+        return ""
+    if (claim := claim_on(node.scheduled)) and claim.id == context.id:
+        return context.earlier.facts(node.name).get("hand_back", "") if context.earlier else ""
+    who = holder(node.scheduled, context.settings.automatic_reasons)
+    return "" if who in (None, context.user) else node.scheduled.reason or f"drained by {who}"
+
+
+def back_in_service(context: Context, node: Node) -> tuple[Step, ...]:
+    fit = _FitStep("verify the node", node.name)
+    if node.scheduled is None:
+        return (fit,)
+    # The cure is to mend an invalid registration too.
+    cured = replace(node.scheduled, flags=node.scheduled.flags - {"invalid"})
+    if was := foreign_drain(context, node):
+        undrain = Undrain(node.name, context.id, was)
+        return fit, Then("hand the drain back", undrain, (drain_step(context, cured, was),))
+    return fit, Then("put it back in service", Undrain(node.name, context.id), (resume_step(context, cured),))

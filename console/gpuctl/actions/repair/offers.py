@@ -1,0 +1,86 @@
+"""Repair, reset, reboot and clear, as a screen offers them."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from gpuctl.actions.clear import Clear
+from gpuctl.actions.offer import Offer, Question, Selection
+from gpuctl.actions.plan import Action
+from gpuctl.actions.reboot.action import Reboot
+from gpuctl.actions.repair.action import Repair
+from gpuctl.actions.repair.diagnosis import CURABLE
+from gpuctl.actions.reset.action import Reset
+from gpuctl.actions.reset.gpus import Target
+from gpuctl.actions.vacating import JobPolicy
+from gpuctl.config.span import parse_span
+from gpuctl.model.errors import UsageError
+from gpuctl.model.finding import Finding, GpuRef
+from gpuctl.model.snapshot import Snapshot
+from gpuctl.monitor.cluster import Cluster
+
+_JOBS = Question("jobs", "Jobs in the way (wait SPAN, requeue, or both)", "wait 1h")
+
+
+def offers(cluster: Cluster, selection: Selection) -> list[Offer]:
+    """The remedy first."""
+    snapshot = cluster.monitor.snapshot
+    nodes = tuple(name for name in selection.nodes if name in snapshot.nodes)
+    if cluster.dialer is None or not nodes or (selection.jobs and not selection.finding):
+        return []
+    findings = _findings(snapshot, selection)
+    questions = (_JOBS,) if cluster.scheduler and any(snapshot.nodes[name].jobs for name in nodes) else ()
+
+    def offer(label: str, summary: str, build: Callable[[JobPolicy], Action]) -> Offer:
+        return Offer(label, summary, questions, lambda answers: build(read_policy(answers.get("jobs", ""))))
+
+    found = []
+    if faulty := {name for one in findings if one.remedy in CURABLE for name in one.nodes}:
+        # A finding's cure may take more than the GPUs that it names.
+        on = _targets([name for name in nodes if name in faulty], () if selection.finding else selection.gpus)
+        found.append(
+            offer("Repair", "evidence, drain, cure, verify, resume", lambda it: Repair(on, policy=it))
+        )
+    refs = selection.gpus or tuple(gpu for one in findings if one.remedy == "reset" for gpu in one.gpus)
+    gpus = _targets(dict.fromkeys(ref.node for ref in refs), refs)
+    reset = offer("Reset", "reset the GPU; the node stays drained", lambda it: Reset(gpus, policy=it))
+    reboot = offer("Reboot", "reboot the node; it stays drained", lambda it: Reboot(nodes, policy=it))
+    cures = [reset, reboot] if gpus else [reboot]
+    found += cures[::-1] if any(one.remedy == "reboot" for one in findings) else cures
+    if gpus and any(one.xids for one in findings):
+        found.append(Offer("Clear", "close its Xids by hand; cures nothing", (), lambda _: Clear(gpus)))
+    return found
+
+
+def urgent(snapshot: Snapshot, selection: Selection) -> bool:
+    """Whether a repair is the remedy for what is selected."""
+    return any(finding.remedy in CURABLE for finding in _findings(snapshot, selection))
+
+
+def read_policy(answer: str) -> JobPolicy:
+    """`wait 2h`, `requeue`, `wait 10m requeue`, or nothing."""
+    match answer.lower().replace(",", " ").split():
+        case []:
+            return JobPolicy()
+        case ["requeue"]:
+            return JobPolicy(requeue=True)
+        case ["wait", span, *rest] if rest in ([], ["requeue"]):
+            return JobPolicy(parse_span(span, "the wait"), bool(rest))
+    raise UsageError(f"{answer[:40]!r} does not say what to do", "Write wait 2h, requeue or wait 10m requeue")
+
+
+def _findings(snapshot: Snapshot, selection: Selection) -> list[Finding]:
+    if selection.finding:
+        return [selection.finding]
+    wanted = {(ref.node, ref.pci) for ref in selection.gpus}
+    return [
+        finding
+        for name in selection.nodes
+        for finding in snapshot.node_findings(name)
+        if not (wanted and finding.gpus) or any((ref.node, ref.pci) in wanted for ref in finding.gpus)
+    ]
+
+
+def _targets(nodes: Iterable[str], refs: Sequence[GpuRef]) -> tuple[Target, ...]:
+    return tuple(
+        Target(name, tuple(dict.fromkeys(ref.uuid or ref.pci for ref in refs if ref.node == name)))
+        for name in nodes
+    )

@@ -1,0 +1,1 @@
+"""Resetting a GPU, and putting back all that had to make way."""
