@@ -12,7 +12,21 @@ from typing import Any, Literal
 
 from cyclopts import App, CycloptsError, Parameter
 
-from gpuctl.cli import check, doctor, drain, get, mig, resume, snapshot, sudoers, top
+from gpuctl.cli import (
+    check,
+    clear,
+    doctor,
+    drain,
+    get,
+    mig,
+    reboot,
+    repair,
+    reset,
+    resume,
+    snapshot,
+    sudoers,
+    top,
+)
 from gpuctl.cli.actions import actions
 from gpuctl.cli.output import Output
 from gpuctl.model.errors import GpuctlError, UsageError
@@ -37,7 +51,8 @@ def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
 
 _COMMANDS: tuple[Callable[..., Any], ...] = (
     top.top, top.demo, get.get, snapshot.snapshot, check.check, doctor.doctor, drain.drain,
-    resume.resume, mig.mig, actions, sudoers.sudoers, completion,
+    resume.resume, repair.repair, reset.reset, reboot.reboot, clear.clear,
+    mig.mig, actions, sudoers.sudoers, completion,
 )  # fmt: skip
 for _place, _command in enumerate(_COMMANDS):
     app.command(_command)
