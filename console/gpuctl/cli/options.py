@@ -76,6 +76,7 @@ class Options:
     reboot_command: Annotated[
         str | None, _option(_SAFETY, "COMMAND", "Power-cycles {node}, where no other way is open.")
     ] = None
+    reboot_host: Annotated[str | None, _option(_SAFETY, "HOST", "Run --reboot-command there.")] = None
     reboot_timeout: Annotated[str | None, _option(_SAFETY, "SPAN", "The wait for a rebooted node (20m).")] = (
         None
     )

@@ -48,6 +48,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     """`restart` takes these too."""
     reboot_command: str | None = None
     """Run on this machine, with `{node}` filled in, for a node that cannot be rebooted otherwise."""
+    reboot_host: str | None = None
+    """Where `reboot_command` runs instead, over SSH."""
     reboot_timeout: Annotated[float, Meta(ge=1, le=86400)] = 1200.0
     ascii: bool = False
     state_dir: Path = field(default_factory=lambda: Unix("gpuctl").user_state_path)
