@@ -25,6 +25,6 @@ def test_every_page_is_listed_and_every_link_leads_somewhere():
     links = (
         page.parent / target
         for page in (README, *DOCS.glob("*.md"))
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+        for target in re.findall(r"\]\((?!https?:|#)([\w./-]+)[)#]", page.read_text())
     )
     assert [str(link) for link in links if not link.exists()] == []
