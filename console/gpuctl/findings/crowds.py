@@ -52,7 +52,7 @@ def _merged(id: str, crowd: list[Finding]) -> Finding:
 def _step_for(finding: Finding, nodes: tuple[str, ...]) -> str:
     """Its next step, with the commands in it aimed at other nodes."""
     step = finding.next_step
-    for verb in ("drain", "resume"):
+    for verb in ("drain", "resume", "repair", "reboot"):
         if f"gpuctl {verb}" in step:
             step = step.replace(command(verb, finding.nodes), command(verb, nodes))
     return step

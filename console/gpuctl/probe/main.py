@@ -15,6 +15,7 @@ from gpuctl.probe.pace import Pace
 from gpuctl.probe.ports import Ports
 from gpuctl.probe.processes import ProcessTable
 from gpuctl.probe.protocol import PROCESS_NAME
+from gpuctl.probe.room.watch import RoomWatch
 from gpuctl.probe.system import best_system
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class Probe:
         system = best_system()
         self._host = Host(system)
         self._ports = Ports(self._pace)
+        self._room = RoomWatch(self._pace)
         self._processes = ProcessTable(system, self._pace)
         self._gpus = GpuWatch(self._pace, self._host.info["partial"], on_change=self._woken.set)
         self._host_values: "dict[str, float | None]" = {}
@@ -49,6 +51,7 @@ class Probe:
         primed = time.monotonic()
         self._gpus.beat()
         self._gpus.wait(FIRST_PATIENCE_S)
+        self._room.wait(FIRST_PATIENCE_S)
         time.sleep(max(0.0, primed + FIRST_WINDOW_S - time.monotonic()))
         while True:
             last = time.monotonic()
@@ -61,7 +64,9 @@ class Probe:
     def _beat(self) -> None:
         patience = min(self._pace.beat / 3, 0.5)
         self._gpus.beat()
-        self._host_values = self._host.read()
+        for frame in self._room.frames():
+            self._link.send_if_changed(frame)
+        self._host_values = {**self._host.read(), **self._room.readings}
         self._port_readings = self._ports.read(patience)
         self._gpus.wait(patience)
         self._publish(on_beat=True)

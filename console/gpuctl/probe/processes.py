@@ -6,7 +6,7 @@ import time
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpuctl.probe.cgroups import membership
-from gpuctl.probe.files import read_text, whole_number
+from gpuctl.probe.files import labelled, read_text, whole_number
 from gpuctl.probe.lifetime import Errand
 from gpuctl.probe.pace import Pace
 from gpuctl.probe.system import ProcSystem
@@ -26,6 +26,7 @@ RANK_VARIABLES = (
     ("PMI_RANK", "PMI_SIZE"),
     ("SLURM_PROCID", "SLURM_NTASKS"),
 )
+_HOST_POWERS = 1 << 16 | 1 << 17 | 1 << 21  # CAP_SYS_MODULE, CAP_SYS_RAWIO and CAP_SYS_ADMIN.
 _STEPD_TITLE = re.compile(r"slurmstepd: \[(\d+)\.(\w+)")
 
 
@@ -46,6 +47,15 @@ def user_name(uid: int) -> str:
         return pwd.getpwuid(uid).pw_name
     except KeyError:
         return str(uid)
+
+
+def is_privileged(pid: int) -> "bool | None":
+    """Capabilities in a user namespace of the container's own give no power over the host."""
+    bounding = labelled(read_text(f"/proc/{pid}/status")).get("CapBnd")
+    if not bounding:
+        return None
+    own_users = read_text(f"/proc/{pid}/uid_map").split() not in ([], ["0", "0", "4294967295"])
+    return int(bounding, 16) & _HOST_POWERS == _HOST_POWERS and not own_users
 
 
 def rank_in(environ: "dict[str, str]") -> "tuple[int | None, int | None]":
@@ -98,10 +108,12 @@ class ProcessTable:
             "pid": pid,
             "start_ticks": stat.start_ticks,
             "user": None if uid is None else str(uid),
+            "uid": uid,
             "command": stat.name,
             "job": member.job,
             "step": member.step,
             "container": member.container,
+            "privileged": is_privileged(pid) if member.container else None,
         }
 
     def _look_closer(self) -> None:

@@ -1,5 +1,6 @@
-"""The thread that forwards what the kernel says about GPUs."""
+"""The thread that forwards what the kernel says about GPUs, memory and storage."""
 
+import heapq
 import re
 import time
 from typing import TYPE_CHECKING, Callable
@@ -23,6 +24,10 @@ FLUSH_S = 0.25
 EARLY_BOOT_S = 10.0  # A log that starts later than this has lost its beginning.
 
 _RELEVANT = re.compile(rb"NVRM|Xid|nvswitch|gpuctl: ")
+_OF_THE_HOST = re.compile(
+    rb"oom-kill:|(?:Memory cgroup o|O)ut of memory|mce: |nfs: server |EXT4-fs error|XFS .*Shutting down"
+    rb"|[\w/: ]{0,50} error, dev |nvme nvme\d+: controller is down|Lustre.*was evicted"
+)
 # Not every line of the driver's: opening NVML can itself log one, which would call for another reading.
 _URGENT = re.compile(rb"Xid|fallen off the bus|gpuctl: ")
 
@@ -38,6 +43,7 @@ class KernelWatch:
         if sudo:
             self._sources["dmesg"] = lambda: sudo_dmesg(pace.slow / 2)
         self._outbox = Outbox()
+        self._host_outbox = Outbox()  # So that a flood of disk errors costs no Xid.
         self._forwarded_to = -1.0
         self._truncated = False
 
@@ -81,8 +87,9 @@ class KernelWatch:
                 self._flush(name)
             elif record and self._keep(record):
                 urgent = urgent or bool(_URGENT.search(record.text))
-            if self._outbox and (record is None or time.monotonic() - flushed_at >= FLUSH_S):
-                flooded = self._outbox.flooded
+            waiting = self._outbox or self._host_outbox
+            if waiting and (record is None or time.monotonic() - flushed_at >= FLUSH_S):
+                flooded = self._outbox.flooded or self._host_outbox.flooded
                 self._flush(name)
                 if urgent:
                     self._alert()
@@ -91,9 +98,12 @@ class KernelWatch:
                 flushed_at, urgent = time.monotonic(), False
 
     def _keep(self, record: Record) -> bool:
-        if not _RELEVANT.search(record.text):
+        if _OF_THE_HOST.match(record.text):
+            self._host_outbox.add(*record)
+        elif _RELEVANT.search(record.text):
+            self._outbox.add(*record)
+        else:
             return False
-        self._outbox.add(*record)
         self._forwarded_to = record.stamp
         return True
 
@@ -103,7 +113,9 @@ class KernelWatch:
                 "t": "kernel",
                 "source": source,
                 "error": error,
-                "lines": self._outbox.take(),
+                "lines": list(
+                    heapq.merge(self._outbox.take(), self._host_outbox.take(), key=lambda line: -line[0])
+                ),
                 "dropped": self._outbox.dropped,
                 "truncated": self._truncated,
             }

@@ -1,0 +1,86 @@
+"""Joins the rounds into frames. A change of state goes out at once; figures that merely drift wait."""
+
+import time
+from typing import TYPE_CHECKING
+
+from gpuctl.probe.pace import Pace
+from gpuctl.probe.room.chassis import read_chassis
+from gpuctl.probe.room.cloud import read_cloud
+from gpuctl.probe.room.disks import Disks
+from gpuctl.probe.room.lustre import LustreClients, file_system
+from gpuctl.probe.room.nfs import NfsMounts
+from gpuctl.probe.room.rounds import Round
+from gpuctl.probe.room.space import Space
+
+if TYPE_CHECKING:
+    from gpuctl.probe.room.wire import Chassis, Mount, RoomFrame, Storage
+
+FIGURES_EVERY = 3  # Slow beats.
+FIGURES = frozenset({
+    "size_bytes", "free_bytes", "read_bytes_per_s", "write_bytes_per_s", "busy_pct", "temp_c", "nfs", "rpm",
+    "corrected",
+})  # fmt: skip
+STALLED = "reading it takes too long"
+
+
+class RoomWatch:
+    def __init__(self, pace: Pace) -> None:
+        self._pace = pace
+        self._space = Round(Space(pace).read, pace, pace.beat)
+        self._disks = Round(Disks().read, pace, pace.slow, rates=True)
+        self._nfs = Round(NfsMounts().read, pace, pace.slow, rates=True)
+        self._lustre = Round(LustreClients().read, pace, pace.slow, rates=True)
+        self._chassis = Round(read_chassis, pace, pace.slow)
+        self._cloud = Round(read_cloud, pace, pace.slow)
+        self._sent: "dict[str, tuple[float, object]]" = {}
+        self._make: "Chassis" = {}
+        self.readings: "dict[str, float | None]" = {}
+
+    def wait(self, patience: float) -> None:
+        deadline = time.monotonic() + patience
+        for each in (self._space, self._disks, self._nfs, self._lustre, self._chassis, self._cloud):
+            each.wait(deadline)
+
+    def frames(self) -> "list[RoomFrame]":
+        """Those that are due. It never waits."""
+        stalled: "Chassis" = {**self._make, "gaps": {"chassis": STALLED}}
+        chassis, self.readings = self._chassis.latest() or (stalled, {})
+        self._make = {"vendor": chassis.get("vendor"), "product": chassis.get("product")}
+        frames: "list[RoomFrame]" = [
+            {"t": "storage", "storage": self._storage()},
+            {"t": "chassis", "chassis": chassis},
+        ]
+        cloud = self._cloud.latest()
+        if cloud:
+            frames.append({"t": "cloud", "cloud": cloud})
+        return list(filter(self._is_due, frames))
+
+    def _storage(self) -> "Storage":
+        listed, gaps = self._space.latest() or ([], {"mounts": STALLED})
+        disks, nfs, lustre = self._disks.latest(), self._nfs.latest(), self._lustre.latest()
+        stalled = {"disks": disks, "nfs": nfs, "lustre": lustre}
+        gaps = {**gaps, **{name: STALLED for name, found in stalled.items() if found is None}}
+        mounts: "list[Mount]" = []
+        for mount in listed:
+            if mount["type"] != "lustre":
+                mounts.append({**mount, **(nfs or {}).get(mount["path"], {})})
+                continue
+            mounts.append({**mount, **(lustre or {}).get(file_system(mount["source"]), {})})
+            for field, name in (("lustre", "lustre_targets"), ("read_bytes_per_s", "lustre_traffic")):
+                if lustre is not None and field not in mounts[-1]:
+                    gaps[name] = "this Lustre keeps it in debugfs, which only root can read"
+        return {"mounts": mounts, "disks": disks or [], "gaps": gaps}
+
+    def _is_due(self, frame: "RoomFrame") -> bool:
+        now, states = time.monotonic(), _without_figures(frame)
+        sent_at, sent = self._sent.get(frame["t"], (0.0, None))
+        if states == sent and not self._pace.due(now - sent_at, FIGURES_EVERY * self._pace.slow):
+            return False
+        self._sent[frame["t"]] = (now, states)
+        return True
+
+
+def _without_figures(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _without_figures(item) for key, item in value.items() if key not in FIGURES}
+    return list(map(_without_figures, value)) if isinstance(value, list) else value
