@@ -8,6 +8,7 @@ from textual.app import App
 from gpuctl.actions.catalog import Offer
 from gpuctl.actions.outcome import Outcome
 from gpuctl.model.errors import UsageError
+from gpuctl.tui.dialogs.mig_editor import MigEditor
 from gpuctl.tui.dialogs.plan import PlanDialog
 from gpuctl.tui.dialogs.question import QuestionDialog
 from gpuctl.tui.runs import Runs
@@ -18,9 +19,11 @@ async def carry_out(app: App[Any], runs: Runs, offer: Offer, about: str) -> Outc
     answers = {question.name: question.default for question in offer.questions}
     error: str | None = None
     while True:
-        for name, prompt, _ in offer.questions:
+        for name, prompt, _, editing in offer.questions:
             answer = await app.push_screen_wait(
-                QuestionDialog(offer.label, about, prompt, answers[name], error)
+                MigEditor(offer.label, editing, answers[name], error)
+                if editing
+                else QuestionDialog(offer.label, about, prompt, answers[name], error)
             )
             if answer is None:
                 return None
