@@ -2,8 +2,10 @@
 
 import contextlib
 import shlex
+from typing import Protocol, runtime_checkable
 
 from gpuctl.actions.context import Context
+from gpuctl.actions.node.access import NodeAccess
 from gpuctl.actions.node.privileged import sudo
 from gpuctl.actions.node.runner import RunnerLost
 from gpuctl.actions.node.step import NodeStep
@@ -12,15 +14,19 @@ from gpuctl.model.errors import GpuctlError, UsageError
 from gpuctl.model.node import Node
 from gpuctl.model.program import Argv, Change, NodeCommand
 from gpuctl.model.requests import Request
-from gpuctl.model.scheduling import NodeFlag
-from gpuctl.sources.scheduler import CanReboot
-from gpuctl.transport.local import LocalHost
+from gpuctl.model.scheduling import NodeFlag, ScheduledNode
+from gpuctl.transport.local import LocalDialer
 
 SITE_COMMAND_S = 120.0
 PLACEHOLDER = "{node}"
 
 # In these states the scheduler accepts a reboot, and nothing comes of it.
 _DEAF: frozenset[NodeFlag] = frozenset({"not_responding", "rebooting", "invalid", "completing"})
+
+
+@runtime_checkable
+class CanReboot(Protocol):
+    async def reboot(self, node: ScheduledNode) -> Request | None: ...
 
 
 class Unanswered(GpuctlError):
@@ -52,15 +58,17 @@ class _OverSsh(NodeStep, frozen=True):
 
 class _BySite(Step, frozen=True):
     argv: Argv
+    host: str | None
 
     @property
     def commands(self) -> tuple[str, ...]:
-        return (shlex.join(self.argv),)
+        return (shlex.join(self.argv) + (f"  # on {self.host}" if self.host else ""),)
 
     async def perform(self, context: Context, log: Log) -> str:
-        host = LocalHost()
+        dialer = context.cluster.dialer if self.host else LocalDialer()
+        host = NodeAccess(dialer, self.host or "localhost", None, SITE_COMMAND_S)
         try:
-            result = await host.run(self.argv, timeout=SITE_COMMAND_S)
+            result = await host.read(self.argv)
         except GpuctlError as error:
             log.ran(self.commands[0], False, str(error))
             raise Unanswered(f"reboot_command did not end: {error.cause}") from None
@@ -75,8 +83,8 @@ class _BySite(Step, frozen=True):
 
 async def route(context: Context, node: Node) -> Step | None:
     """The step that gives the order, titled by its way."""
-    template = context.settings.reboot_command
-    by_site = _BySite("by reboot_command", site_command(template, node.name)) if template else None
+    template, host = context.settings.reboot_command, context.settings.reboot_host
+    by_site = _BySite("by reboot_command", site_command(template, node.name), host) if template else None
     if by_site and node.reach != "ok":
         return by_site  # The scheduler takes minutes to learn that a node is dead.
     scheduler, scheduled = context.cluster.scheduler, node.scheduled
