@@ -1,0 +1,1 @@
+"""Burn-in: suites, what they measure, and how that is judged."""
