@@ -1,43 +1,32 @@
 """The actions that a screen offers for what is selected."""
 
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
-
 from gpuctl.actions.claim import is_out
 from gpuctl.actions.drain import Drain
-from gpuctl.actions.plan import Action
+from gpuctl.actions.jobs import offers as jobs
+from gpuctl.actions.mig.offer import editing
+from gpuctl.actions.offer import Offer as Offer
+from gpuctl.actions.offer import Question
+from gpuctl.actions.offer import Selection as Selection
+from gpuctl.actions.repair import offers as repair
 from gpuctl.actions.resume import Resume
-from gpuctl.model.finding import Finding, GpuRef
 from gpuctl.model.snapshot import Snapshot
 from gpuctl.monitor.cluster import Cluster
 from gpuctl.sources.scheduler import CanDrain
 
 
-class Selection(NamedTuple):
-    """The marked rows, or the one under the cursor. A GPU's node is among `nodes` too."""
-
-    nodes: tuple[str, ...] = ()
-    gpus: tuple[GpuRef, ...] = ()
-    jobs: tuple[str, ...] = ()
-    finding: Finding | None = None
-
-
-class Question(NamedTuple):
-    name: str
-    prompt: str
-    default: str = ""
-
-
-class Offer(NamedTuple):
-    label: str
-    summary: str
-    questions: tuple[Question, ...]
-    build: Callable[[Mapping[str, str]], Action]
-    """Takes the answers by name. It, or preparing its action, raises UsageError for a bad one."""
-
-
 def offers(cluster: Cluster, selection: Selection) -> list[Offer]:
     """The likeliest first."""
+    if selection.finding is None and selection.jobs:
+        first = [jobs.offers, _service]
+    elif repair.urgent(cluster.monitor.snapshot, selection):
+        first = [repair.offers, _service]
+    else:
+        first = [_service]
+    families = dict.fromkeys((*first, *_FAMILIES))
+    return [offer for family in families for offer in family(cluster, selection)]
+
+
+def _service(cluster: Cluster, selection: Selection) -> list[Offer]:
     snapshot = cluster.monitor.snapshot
     scheduled = [
         node.scheduled for name in selection.nodes if (node := snapshot.nodes.get(name)) and node.scheduled
@@ -67,3 +56,13 @@ def _likely_reason(snapshot: Snapshot, selection: Selection) -> str:
         return finding.title
     gpu = finding.gpus[0]
     return f"GPU {gpu.pci if gpu.index is None else gpu.index}: {finding.title}"
+
+
+def _mig(cluster: Cluster, selection: Selection) -> list[Offer]:
+    if selection.jobs or not (gpus := editing(cluster.monitor.snapshot, selection.nodes, selection.gpus)):
+        return []
+    questions = (Question("layout", "Layout", editing=gpus),)
+    return [Offer("MIG layout", "cut GPUs into instances", questions, lambda it: gpus.action(it["layout"]))]
+
+
+_FAMILIES = (_service, repair.offers, jobs.offers, _mig)

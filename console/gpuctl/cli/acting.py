@@ -25,7 +25,7 @@ from gpuctl.views.preview import conclusion, preview, progress
 
 
 async def act(action: Action, options: ActionOptions) -> int:
-    settings = _narrowed(options.settings(), action.targets)
+    settings = options.settings() if action.on_jobs else _narrowed(options.settings(), action.targets)
     output = Output(ascii_only=settings.ascii)
     async with opened(settings, output) as cluster:
         executor = Executor(cluster)

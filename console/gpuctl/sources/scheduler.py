@@ -30,6 +30,12 @@ class Scheduler(Protocol):
 
 
 @runtime_checkable
+class CanReboot(Protocol):
+    async def reboot(self, node: ScheduledNode) -> Request | None:
+        """For a node that is drained, and stays so. `None` where the site has not set this up."""
+
+
+@runtime_checkable
 class CanDrain(Protocol):
     """Both raise a GpuctlError where this route to the scheduler cannot make the change."""
 

@@ -1,8 +1,8 @@
 """What the actions on jobs share: their targets are ids, each of which may name many jobs."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar, cast
 
 from gpuctl.actions.context import Context
 from gpuctl.actions.plan import Action
@@ -42,12 +42,13 @@ class JobAction(Action, frozen=True):
         return named
 
 
-def able(context: Context, capability: type[C], to: str) -> C:
+def able(context: Context, capability: Callable[..., C], to: str) -> C:
+    """`capability` is a protocol, which mypy does not take for a `type`."""
     scheduler = context.scheduler
-    if not isinstance(scheduler, capability):
+    if not isinstance(scheduler, cast(type, capability)):
         remedy = "Give --login HOST, or run gpuctl on a login node"
         raise GpuctlError(f"{scheduler.route} cannot {to}", remedy)
-    return scheduler
+    return cast(C, scheduler)
 
 
 def naming(context: Context) -> CanNameJobs:

@@ -1,6 +1,7 @@
 """Slurm through its commands, on this machine or on a login node."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from gpuctl.model.errors import DialError, SourceError
@@ -95,6 +96,13 @@ class SlurmCommands(JobNames):
                 return await host.run(argv, timeout=self._timeout)
 
         return await output.read_output(run, job, max_bytes)
+
+    async def reboot(self, node: ScheduledNode) -> Request | None:
+        """With no `nextstate`. Any, even DOWN, lifts the drain, and ReturnToService=2 then ends the DOWN."""
+        config = await self._query(("scontrol", "show", "config"), queries.new_mark())
+        if not re.search(r"^RebootProgram += (?!\(null\))\S", config, re.MULTILINE):
+            return None
+        return Command(("scontrol", "reboot", node.name))
 
     async def send(self, request: Request) -> str:
         if not isinstance(request, Command):
