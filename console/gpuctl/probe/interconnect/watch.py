@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 SETTLE_S = 300.0
 STUCK_S = 30.0
 PEER_MEMORY_MODULES = ("nvidia_peermem", "nv_peer_mem", "efa_nv_peermem")
-DATAPATH_PROGRAMS = ("tcpgpudmarxd", "fastrak_gpumem_manager", "entrypoint_rxdm_container.sh")
+DATAPATH_PROGRAMS = ("tcpgpudmarxd", "fastrak_gpumem_manager", "mtest_fastrak_gpumem_manager")
 
 _VERSION = re.compile(r"\d+\.\d+(?:\.\d+)?")
 
