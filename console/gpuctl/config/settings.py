@@ -51,6 +51,13 @@ class Settings(Struct, frozen=True, kw_only=True):
     reboot_host: str | None = None
     """Where `reboot_command` runs instead, over SSH."""
     reboot_timeout: Annotated[float, Meta(ge=1, le=86400)] = 1200.0
+    racks: dict[str, str] = {}
+    switches: dict[str, str] = {}
+    """Both give a host list for each name."""
+    rack_labels: tuple[str, ...] = ("rack",)
+    switch_labels: tuple[str, ...] = ("switch", "leaf")
+    topology_file: Path | None = None
+    ibnetdiscover_file: Path | None = None
     ascii: bool = False
     state_dir: Path = field(default_factory=lambda: Unix("gpuctl").user_state_path)
     gres_hook: str | None = None

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from gpuctl.model.gpu import GpuState, GpuStatus
+from gpuctl.model.place import Place
 from gpuctl.model.report import NodeReport
 from gpuctl.model.scheduling import NodeState, ScheduledNode
 
@@ -33,6 +34,20 @@ class Node(Struct, frozen=True):
     """By PCI address, the jobs that hold the GPU or run on it."""
     job_starts: dict[str, float] = {}
     """When each of its jobs started, where the scheduler tells."""
+    place: Place = Place()
+
+    @property
+    def rack(self) -> str | None:
+        return self.place.rack or (self.scheduled.rack if self.scheduled else None)
+
+    @property
+    def switch(self) -> str | None:
+        return self.place.switch or (self.scheduled.switch if self.scheduled else None)
+
+    def switch_of(self, port_key: str) -> str | None:
+        """The port's own where the cable map has it, and else the node's."""
+        cable = self.place.cables.get(port_key)
+        return cable.switch if cable else self.switch
 
     @property
     def state(self) -> NodeState:

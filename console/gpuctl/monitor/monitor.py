@@ -18,6 +18,7 @@ from gpuctl.monitor.join import JobIndex
 from gpuctl.monitor.roster import Entry, Roster
 from gpuctl.monitor.schedule import SchedulePoller
 from gpuctl.monitor.scope import scope_of
+from gpuctl.monitor.topology import load_topology
 from gpuctl.monitor.tracker import Tracker
 from gpuctl.sources.nodes.fleet import ProbeFleet
 from gpuctl.sources.scheduler import Scheduler
@@ -47,7 +48,7 @@ class Monitor:
         self._running = False
         self._subscribers: list[Callable[[Snapshot], None]] = []
         self._tracker = Tracker(Thresholds())
-        self._roster = Roster(2.5 * settings.interval + 1, self._news.set)
+        self._roster = Roster(2.5 * settings.interval + 1, self._news.set, topology=load_topology(settings))
         self._probes = ProbeFleet(dialer, self._roster, settings, self._next_beat_in) if dialer else None
         self._poller = (
             SchedulePoller(scheduler, settings.scheduler_interval, self._enrol) if scheduler else None

@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from gpuctl.model.node import Node, Reach, Rows
 from gpuctl.model.report import NodeReport
 from gpuctl.model.scheduling import ScheduledNode
@@ -11,6 +13,7 @@ from gpuctl.model.snapshot import Arrays
 from gpuctl.model.text import natural_key
 from gpuctl.monitor.arrays import FleetArrays
 from gpuctl.monitor.join import JobIndex, joined, with_vanished_gpus
+from gpuctl.monitor.topology import Topology
 
 
 @dataclass
@@ -31,7 +34,11 @@ class Roster:
     """The sink of the node sources. It does little as data arrives, and joins only what changed."""
 
     def __init__(
-        self, stale_after_s: float, on_news: Callable[[], None], clock: Callable[[], float] = time.time
+        self,
+        stale_after_s: float,
+        on_news: Callable[[], None],
+        clock: Callable[[], float] = time.time,
+        topology: Topology | None = None,
     ) -> None:
         self.entries: dict[str, Entry] = {}
         self.jobs = JobIndex()
@@ -40,6 +47,7 @@ class Roster:
         self._stale_after_s = stale_after_s
         self._on_news = on_news
         self._clock = clock
+        self._topology = topology or Topology()
 
     def enrol(self, names: Iterable[str], scheduled: Mapping[str, ScheduledNode], jobs: JobIndex) -> None:
         known, self.entries = self.entries, {}
@@ -86,6 +94,7 @@ class Roster:
             return before
         self._arrays.forget(before.rows if before else entry.rows, entry.rows, entry.report)
         node = joined(name, entry.rows, reach, entry.report, self._scheduled.get(name), self.jobs, before)
+        node = replace(node, place=self._topology.place(name, node.scheduled, entry.report.ports))
         entry.node, entry.changed = node, False
         return node
 

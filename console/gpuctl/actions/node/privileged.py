@@ -12,6 +12,7 @@ GROUP = "gpu-oncall"
 # These are POSIX extended expressions and Python ones alike, with nothing that sudoers would escape.
 _UUID = "GPU-[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
 _SERVICE = "SERVICE"
+_ADAPTER = "[a-z][a-z0-9_]*"
 
 
 class Privilege(NamedTuple):
@@ -19,6 +20,7 @@ class Privilege(NamedTuple):
     program: str
     arguments: str
     """Must match all of the arguments, joined by spaces."""
+    folder: str = "/usr/bin"
 
 
 PRIVILEGES = (
@@ -35,6 +37,9 @@ PRIVILEGES = (
     Privilege("end a process", "kill", "-(TERM|KILL) [1-9][0-9]+"),
     Privilege("mark a GPU's Xids as dealt with", "tee", "-a /dev/kmsg"),
     Privilege("read the kernel log", "dmesg", ""),
+    Privilege("read a port's cable and module", "mlxlink", f"-d {_ADAPTER} -m -c --json"),
+    Privilege("read a switch port's counters", "perfquery", f"-x -C {_ADAPTER} [0-9]+ [0-9]+", "/usr/sbin"),
+    Privilege("read a switch's power and fans", "ibswinfo", "-d lid-[0-9]+"),
 )
 
 # What a read-back may run without root.
@@ -62,7 +67,7 @@ def sudoers(services: Iterable[str], group: str = GROUP) -> str:
     for privilege in PRIVILEGES:
         if services or _SERVICE not in privilege.arguments:
             arguments = f"^{_pattern(privilege, services)}$" if privilege.arguments else '""'
-            rule = f"%{group} ALL=(root) NOPASSWD: /usr/bin/{privilege.program} {arguments}"
+            rule = f"%{group} ALL=(root) NOPASSWD: {privilege.folder}/{privilege.program} {arguments}"
             lines += [f"# {privilege.purpose}", rule]
     return "\n".join([*lines, ""])
 
