@@ -167,11 +167,14 @@ async def test_the_users_cluster_and_state_are_left_out_of_the_settings(temporar
     theirs = Settings(
         cluster="tokyo", jump="127.0.0.1", login="theirs", user="root", slurm_url="http://127.0.0.1:1",
         ssh_config=Path("theirs"), local=True, scheduler="none", sudo_dmesg=True, read_only=True, interval=5,
+        reboot_command="theirs {node}", gres_hook="theirs",
     )  # fmt: skip
     async with demo_cluster(theirs, 1) as (settings, _):
         assert settings.state_dir.is_relative_to(temporary)
+        assert "theirs" not in repr(settings)
         assert settings == Settings(
             cluster="demo", scheduler="slurm", login="login1", scheduler_interval=5,
+            gres_hook="gres-hook", reboot_command=settings.reboot_command, reboot_host="login1",
             state_dir=settings.state_dir, read_only=True, interval=5,
         )  # fmt: skip
 

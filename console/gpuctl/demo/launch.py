@@ -12,7 +12,7 @@ import msgspec
 from gpuctl.actions.context import engineer
 from gpuctl.config.settings import Settings
 from gpuctl.demo.order import ADDRESS, DEFAULT_NODES, DEFAULT_SEED, MAX_NODES, Order
-from gpuctl.demo.state.site import LOGIN
+from gpuctl.demo.state.site import GRES_HOOK, LOGIN
 from gpuctl.model.errors import GpuctlError, UsageError
 from gpuctl.transport.endpoint import FixedEndpoint
 from gpuctl.transport.ssh.library import asyncssh
@@ -49,6 +49,9 @@ async def demo_cluster(
                     login=LOGIN,
                     # Nobody else uses this controller, so it is read as often as is cheap.
                     scheduler_interval=5 if nodes <= 1024 else 15,
+                    gres_hook=GRES_HOOK,
+                    reboot_command="ipmitool -H {node}-bmc chassis power cycle",
+                    reboot_host=LOGIN,
                     state_dir=folder / "state",
                     **{key: getattr(settings, key) for key in _HARMLESS},
                 ),

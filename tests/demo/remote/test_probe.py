@@ -6,6 +6,7 @@ import pytest
 
 from gpuctl.config.settings import Settings
 from gpuctl.demo.remote import probe
+from gpuctl.demo.remote.bundle import AfterBundle
 from gpuctl.demo.remote.frames import Frames
 from gpuctl.demo.state.world import World
 from gpuctl.probe.protocol import MAGIC
@@ -65,8 +66,10 @@ async def test_it_takes_the_real_bundle_in_any_pieces_and_ends_without_a_heartbe
     channel = Channel()
     session = probe.Probe(world, lost.node.machine, channel)
     opening = Orders(Settings(interval=0.05), lambda: 0.01).opening()
+    unwrapped = AfterBundle()
     for start in range(0, len(opening), chunk):
-        session.receive(opening[start : start + chunk])
+        for line in unwrapped.lines(opening[start : start + chunk]):
+            session.receive(line)
     await asyncio.wait_for(channel.ended.wait(), 20)
     greeting, _, rest = channel.written.partition(b"\n")
     assert greeting.decode() == MAGIC

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpuctl.demo.state.boards import MIG_LAYOUTS, MIG_PROFILES
+from gpuctl.demo.state.boards import H100, MIG_LAYOUTS
 from gpuctl.demo.state.controller import SLURMD_TIMEOUT_S, WATCHDOG_S
 from gpuctl.demo.state.faults import FAULTS
 from gpuctl.demo.state.site import Reason
@@ -88,7 +88,9 @@ def test_from_eight_nodes_up_there_is_mig_and_every_fault_strikes_a_running_job(
 
 @pytest.mark.parametrize("layout", MIG_LAYOUTS)
 def test_a_mig_layout_fits_its_gpu(layout):
-    slices = [start + n for start, profile in layout.items() for n in range(MIG_PROFILES[profile].size)]
+    slices = [
+        start + n for start, profile in layout.items() for n in range(H100.geometry.profile(profile).size)
+    ]
     assert len(slices) == len(set(slices))
     assert max(slices) < 8
     assert sum(int(profile[0]) for profile in layout.values()) <= 7

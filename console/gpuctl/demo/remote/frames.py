@@ -11,10 +11,9 @@ from gpuctl.demo.state.boards import GPUS_PER_NODE
 from gpuctl.demo.state.machine import Machine
 from gpuctl.demo.state.world import World
 from gpuctl.model.gpu import Cause, GpuState, Process
-from gpuctl.model.readings import GPU, HOST, MIB, MIG, PORT
+from gpuctl.model.readings import GPU, HOST, MIB, MIG, PORT, Array
 from gpuctl.model.report import NvmlState
 
-_TICKS_PER_S = 100
 _NOT_UNDER_MIG = ("util_pct", "mem_util_pct", "nvlink_tx_bytes_per_s", "nvlink_rx_bytes_per_s")
 _MIG_COLUMNS = [GPU.column[reading] for reading in _NOT_UNDER_MIG]
 _IDENTITY = (
@@ -45,9 +44,16 @@ class Frames:
         if self._revision == machine.revision:
             return b""
         self._revision = machine.revision
+        nvml, gpus = NvmlState("ok"), [_as_seen(gpu) for gpu in machine.gpus]
+        if pause := machine.sockets.get("pause"):
+            nvml = NvmlState("paused", f"paused by {pause[0]}")
+            gpus = [
+                gpu if gpu.status == "lost" else GpuState(gpu.pci, "paused", nvml.detail, **_identity(gpu))
+                for gpu in gpus
+            ]
         frames = {
             "host": _line(t="host", host=machine.host),
-            "gpus": _line(t="gpus", nvml=NvmlState("ok"), gpus=[_as_seen(gpu) for gpu in machine.gpus]),
+            "gpus": _line(t="gpus", nvml=nvml, gpus=gpus),
             "ports": _line(t="ports", ports=machine.ports),
             "processes": _line(t="processes", processes=_processes(machine)),
         }
@@ -64,16 +70,17 @@ class Frames:
         place = self._world.places[machine.name]
         readings = sensors.read(self._world.now, place)
         rows = slice(place * GPUS_PER_NODE, (place + 1) * GPUS_PER_NODE)
-        gpus = readings.gpu[rows] / GPU.steps
-        instances = [
-            sensors.first_device[place] + at for at, device in enumerate(machine.devices) if device.mig
-        ]
-        if instances:
-            gpus[np.ix_([bool(gpu.mig_mode) for gpu in machine.gpus], _MIG_COLUMNS)] = np.nan
+        host, gpus = readings.host[place] / HOST.steps, readings.gpu[rows] / GPU.steps
+        instances = readings.mig[:0]
+        if "pause" in machine.sockets:
+            gpus[:] = host[HOST.column["gpu_age_s"]] = np.nan
+        elif any(partitioned := [bool(gpu.mig_mode) for gpu in machine.gpus]):
+            gpus[np.ix_(partitioned, _MIG_COLUMNS)] = np.nan
+            instances = _instances(machine, readings.mig[sensors.first_device[place] :])
         parts = (
-            readings.host[place] / HOST.steps,
+            host,
             gpus,
-            readings.mig[instances] / MIG.steps,
+            instances / MIG.steps,
             readings.port[rows] / PORT.steps,
         )
         return [
@@ -81,14 +88,26 @@ class Frames:
         ]
 
 
+def _instances(machine: Machine, by_device: Array) -> Array:
+    """One that the scheduler has yet to learn of has no readings."""
+    known = {device.mig: by_device[place] for place, device in enumerate(machine.devices)}
+    unknown = np.full(len(MIG), np.nan)
+    return np.array([known.get(mig, unknown) for gpu in machine.gpus for mig in gpu.mig]).reshape(
+        -1, len(MIG)
+    )
+
+
 def _line(**frame: Any) -> bytes:
     return _encode(frame) + b"\n"
 
 
+def _identity(gpu: GpuState) -> dict[str, Any]:
+    return {name: getattr(gpu, name) for name in _IDENTITY}
+
+
 def _as_seen(gpu: GpuState) -> GpuState:
     if gpu.status == "lost":
-        identity = {name: getattr(gpu, name) for name in _IDENTITY}
-        return GpuState(gpu.pci, "lost", "GPU is lost", gaps=_LOST_GAPS, **identity)
+        return GpuState(gpu.pci, "lost", "GPU is lost", gaps=_LOST_GAPS, **_identity(gpu))
     lacks = ["retired_pages"]
     lacks += ["temp_slowdown_c"] if gpu.architecture == "hopper" else ["temp_margin_c", "fabric"]
     if gpu.mig_mode:
@@ -108,10 +127,10 @@ def _processes(machine: Machine) -> list[Process]:
                 machine.gpus[device.gpu].pci,
                 gi=device.mig.gi if device.mig else None,
                 ci=device.mig.ci if device.mig else None,
-                mem_used_bytes=None if machine.is_lost(place) else mem_bytes,
+                mem_used_bytes=None if machine.is_lost(place) or "pause" in machine.sockets else mem_bytes,
                 user=task.user,
                 command=task.command,
-                start_ticks=round((task.load.since - machine.booted_at) * _TICKS_PER_S),
+                start_ticks=machine.start_ticks(task),
                 job=str(task.job),
                 step="0",
                 rank=task.rank,

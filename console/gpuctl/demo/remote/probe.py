@@ -1,4 +1,4 @@
-"""The probe's side of a session: it discards the bundle, keeps the beat, and ends as the probe does."""
+"""The probe's side of a session: it keeps the beat, and ends as the probe does."""
 
 import asyncio
 import time
@@ -24,29 +24,17 @@ class Probe:
         self._channel = channel
         self._frames = Frames(world, machine)
         self._loop = asyncio.get_running_loop()
-        self._input = b""
-        self._bundle_left: int | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._interval = 0.0
         self._a_beat_at = self._heard_at = self._loop.time()
 
-    def receive(self, data: bytes) -> None:
-        self._input += data
-        if self._bundle_left is None:
-            if b"\n" not in self._input:
-                return
-            length, _, self._input = self._input.partition(b"\n")
-            self._bundle_left = int(length)
-        skipped = min(self._bundle_left, len(self._input))
-        self._bundle_left -= skipped
-        *lines, self._input = self._input[skipped:].split(b"\n")
-        for line in lines:
-            self._heard_at = self._loop.time()
-            self._a_beat_at = self._heard_at + _read_beat(line)["next_beat_in"]
-            if self._timer is None:
-                self._interval = _read_start(line)["interval"]
-                self._channel.write(f"{MAGIC}\n".encode())
-                self._beat(since_beat=0)
+    def receive(self, line: bytes) -> None:
+        self._heard_at = self._loop.time()
+        self._a_beat_at = self._heard_at + _read_beat(line)["next_beat_in"]
+        if self._timer is None:
+            self._interval = _read_start(line)["interval"]
+            self._channel.write(f"{MAGIC}\n".encode())
+            self._beat(since_beat=0)
 
     def end(self) -> None:
         if self._timer:

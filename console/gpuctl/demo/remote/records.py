@@ -1,6 +1,5 @@
 """The records of `scontrol show`, each as its lines."""
 
-from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -8,7 +7,7 @@ from gpuctl.demo.remote import slurm_words as words
 from gpuctl.demo.remote.call import Call
 from gpuctl.demo.state.boards import KERNEL
 from gpuctl.demo.state.job import Job
-from gpuctl.demo.state.site import LOGIN, TIME_LIMITS_S, Node
+from gpuctl.demo.state.site import LOGIN, TIME_LIMITS_S, Node, Reservation
 from gpuctl.demo.state.workloads import TEAMS
 from gpuctl.model.hostlist import fold
 
@@ -22,7 +21,7 @@ def nodes(call: Call) -> Iterator[Record]:
     controller = call.world.controller
     for node in controller.nodes.values():
         machine, board = node.machine, node.machine.board
-        types = Counter(device.gres for device in machine.devices)
+        types = node.gres
         used = (
             words.held_gres(gres, (d for d in node.holders if machine.devices[d].gres == gres))
             for gres in types
@@ -55,12 +54,13 @@ def nodes(call: Call) -> Iterator[Record]:
 
 def _node_state(call: Call, node: Node) -> str:
     controller = call.world.controller
-    window = controller.reservation
-    reserved = node.partition == window.partition and window.starts_at <= call.world.now < window.ends_at
-    full = len(node.holders) == len(node.machine.devices)
+    reserved = node.reserved_from <= call.world.now
+    full = 0 < len(node.holders) == len(node.machine.devices)
     states = {
         "DOWN" if node.down else "ALLOCATED" if full else "MIXED" if node.holders else "IDLE": True,
         "DRAIN": node.drain,
+        "INVALID_REG": node.invalid,
+        node.reboot or "": bool(node.reboot),
         "MAINTENANCE": reserved,
         "RESERVED": reserved,
         "NOT_RESPONDING": not node.responding,
@@ -83,7 +83,7 @@ def jobs(call: Call) -> Iterator[Record]:
             f"Priority={0 if job.held else job.priority} Nice=0 Account={work.team} QOS=normal",
             f"JobState={job.state} Reason={job.reason.replace(' ', '_')} Dependency="
             + (f"afterany:{job.after.id}(unfulfilled)" if job.after and waits else "(null)"),
-            f"Requeue=1 Restarts=0 BatchFlag=1 Reboot=0 ExitCode={int(job.state == 'FAILED')}:0",
+            f"Requeue=1 Restarts={job.restarts} BatchFlag=1 Reboot=0 ExitCode={int(job.state == 'FAILED')}:0",
             f"RunTime={words.span(ran_s)} TimeLimit={words.span(work.limit_s)} TimeMin=N/A",
             f"SubmitTime={submitted} EligibleTime={'Unknown' if waits or job.held else eligible}",
             f"StartTime={words.moment(call, words.start_time(job, now))} "
@@ -141,12 +141,13 @@ def partitions(call: Call) -> Iterator[Record]:
 
 
 def reservations(call: Call) -> Iterator[Record]:
-    window, now = call.world.controller.reservation, call.world.now
-    members = call.world.controller.partitions.get(window.partition)
-    if not members or now >= window.ends_at:
-        return
+    return (_reservation(call, window) for window in call.world.controller.reservations.values())
+
+
+def _reservation(call: Call, window: Reservation) -> Record:
+    members, now = window.nodes, call.world.now
     cpus = sum(node.machine.board.cpus for node in members)
-    yield [
+    return [
         f"ReservationName={window.name} StartTime={words.moment(call, window.starts_at)} "
         f"EndTime={words.moment(call, window.ends_at)} "
         f"Duration={words.span(window.ends_at - window.starts_at)}",

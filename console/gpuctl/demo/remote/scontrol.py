@@ -1,13 +1,16 @@
-"""`scontrol`: showing the controller's records, and draining and resuming nodes."""
+"""`scontrol`: showing the controller's records, and changing its nodes and reservations."""
 
+import time
+from calendar import timegm
 from collections.abc import Callable, Iterator
 
 from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException
 
-from gpuctl.demo.remote import records
-from gpuctl.demo.remote.call import Answer, Call, failure
+from gpuctl.demo.remote import jobs, records
+from gpuctl.demo.remote.call import Answer, Call, failure, printed
 from gpuctl.demo.remote.slurm_words import VERSION
-from gpuctl.demo.state.site import LOGIN, Reason
+from gpuctl.demo.state.controller import SLURMD_TIMEOUT_S
+from gpuctl.demo.state.site import LOGIN, Node, Reason, Reservation
 
 # Each with what is printed where there are none.
 _ENTITIES: dict[str, tuple[Callable[[Call], Iterator[records.Record]], str]] = {
@@ -16,6 +19,13 @@ _ENTITIES: dict[str, tuple[Callable[[Call], Iterator[records.Record]], str]] = {
     "partition": (records.partitions, "No partitions in the system"),
     "reservation": (records.reservations, "No reservations in the system"),
     "topology": (records.switches, "No topology information available"),
+}
+_CONFIG = {
+    "ClusterName": "demo",
+    "RebootProgram": "/usr/sbin/reboot",
+    "ReturnToService": 2,
+    "SLURM_VERSION": VERSION,
+    "SlurmdTimeout": f"{SLURMD_TIMEOUT_S} sec",
 }
 _BAD_NAME = "slurm_update error: Invalid node name specified"
 _BAD_STATE = "slurm_update error: Invalid node state specified"
@@ -32,6 +42,8 @@ def scontrol(call: Call) -> Answer:
 
 def _show(call: Call, args: list[str]) -> Answer:
     entity = " ".join(args)
+    if entity == "config":
+        return printed(f"{key:23} = {value}" for key, value in _CONFIG.items())
     if entity not in _ENTITIES:
         return failure(f"invalid entity:{entity} for keyword:show ")
     listed, none = _ENTITIES[entity]
@@ -52,17 +64,15 @@ def _update(call: Call, args: list[str]) -> Answer:
         return failure(f"Invalid input: State={given.get('state', '')}\nRequest aborted")
     if state == "DRAIN" and not text:
         return failure("You must specify a reason when DOWNING or DRAINING a node. Request denied")
-    try:
-        names = NodeSet(given.get("nodename", ""), resolver=RESOLVER_NOGROUP)
-    except NodeSetException:
-        return failure(_BAD_NAME)
 
-    controller, error = call.world.controller, None if names else _BAD_NAME
-    for node in map(controller.nodes.get, names):
+    controller, error = call.world.controller, None
+    for node in _nodes(call, given.get("nodename", "")):
         if node is None:
             error = _BAD_NAME
         elif state == "DRAIN":
             controller.drain(node, Reason(text, call.user, call.world.now))
+        elif node.invalid:
+            error = _BAD_STATE
         elif state == "UNDRAIN":
             controller.undrain(node)
         elif not controller.resume(node):
@@ -70,7 +80,57 @@ def _update(call: Call, args: list[str]) -> Answer:
     return failure(error) if error else Answer()
 
 
+def _reboot(call: Call, args: list[str]) -> Answer:
+    nodes = _nodes(call, " ".join(args))
+    if None in nodes:
+        return failure("scontrol: error: slurm_reboot_nodes: Invalid node name specified")
+    for node in filter(None, nodes):
+        node.reboot = node.reboot or "REBOOT_REQUESTED"
+        call.world.reboot_if_asked(node)
+    return Answer()
+
+
+def _create(call: Call, args: list[str]) -> Answer:
+    given = {key.lower(): value for key, _, value in (arg.partition("=") for arg in args)}
+    world, nodes = call.world, _nodes(call, given.get("nodes", ""))
+    try:
+        name, start, minutes = given["reservationname"], given["starttime"], int(given["duration"])
+        at = world.now if start == "now" else timegm(time.strptime(start, "%Y-%m-%dT%H:%M:%S")) - world.epoch
+    except (KeyError, ValueError):
+        return failure(
+            "The demo's reservations take ReservationName, StartTime, Duration in minutes and Nodes"
+        )
+    if None in nodes or name in world.controller.reservations:
+        why = "Invalid node name specified" if None in nodes else "Duplicate reservation name"
+        return failure(f"Error creating the reservation: {why}")
+    world.controller.reserve(Reservation(name, frozenset(filter(None, nodes)), at, at + 60 * minutes))
+    return Answer(f"Reservation created: {name}\n")
+
+
+def _delete(call: Call, args: list[str]) -> Answer:
+    name = " ".join(args).partition("=")[2]
+    if name not in call.world.controller.reservations:
+        return failure(f"delete_reservation {' '.join(args)}: Requested reservation is invalid")
+    call.world.controller.unreserve(name)
+    return Answer()
+
+
+def _nodes(call: Call, hostlist: str) -> list[Node | None]:
+    """`None` stands for whatever names no node."""
+    try:
+        names = NodeSet(hostlist, resolver=RESOLVER_NOGROUP)
+    except NodeSetException:
+        return [None]
+    return [call.world.controller.nodes.get(name) for name in names] or [None]
+
+
 _KEYWORDS: dict[str, Callable[[Call, list[str]], Answer]] = {
+    "create": _create,
+    "delete": _delete,
+    "hold": jobs.hold,
+    "reboot": _reboot,
+    "release": jobs.release,
+    "requeue": jobs.requeue,
     "ping": lambda call, args: Answer(f"Slurmctld(primary) at {LOGIN} is UP\n"),
     "show": _show,
     "update": _update,

@@ -1,13 +1,16 @@
 """One SSH server for every host of the demo. The user name of a login says which host is meant."""
 
-import shlex
+import asyncio
 import time
 from typing import NamedTuple
 
+from gpuctl.actions.node.runner import runner_argv
 from gpuctl.demo.order import ADDRESS
 from gpuctl.demo.remote import shell
-from gpuctl.demo.remote.call import Answer, Call, failure
+from gpuctl.demo.remote.bundle import AfterBundle
+from gpuctl.demo.remote.call import Answer, Call
 from gpuctl.demo.remote.probe import Probe
+from gpuctl.demo.remote.runner import Runner
 from gpuctl.demo.state.site import LOGIN
 from gpuctl.demo.state.world import World
 from gpuctl.transport.bundle import probe_argv
@@ -20,11 +23,12 @@ class _Hosts(NamedTuple):
     operator: str
     """Whom the hosts take every login to be."""
     probe_command: str
+    runner_command: str
 
 
 async def listen(world: World, operator: str, host_key: str, client_key: str) -> asyncssh.SSHAcceptor:
     """It offers no password, terminal, file transfer or forwarding."""
-    hosts = _Hosts(world, operator, remote_command(probe_argv()))
+    hosts = _Hosts(world, operator, remote_command(probe_argv()), remote_command(runner_argv()))
     return await asyncssh.listen(
         ADDRESS,
         0,
@@ -43,7 +47,7 @@ async def listen(world: World, operator: str, host_key: str, client_key: str) ->
 
 class _Login(asyncssh.SSHServer):
     _connection: asyncssh.SSHServerConnection
-    _host: str
+    _host = LOGIN
 
     def __init__(self, hosts: _Hosts) -> None:
         self._hosts = hosts
@@ -58,7 +62,13 @@ class _Login(asyncssh.SSHServer):
         node = world.controller.nodes.get(username)
         if username != LOGIN and (node is None or node.machine.silent_since is not None):
             self._connection.abort()
+        elif node:
+            node.machine.hang_ups.add(self._connection.abort)
         return True
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if node := self._hosts.world.controller.nodes.get(self._host):
+            node.machine.hang_ups.discard(self._connection.abort)
 
     def session_requested(self) -> asyncssh.SSHServerSession[bytes]:
         return _Session(self._hosts, self._host)
@@ -71,7 +81,8 @@ class _Session(asyncssh.SSHServerSession[bytes]):
     def __init__(self, hosts: _Hosts, host: str) -> None:
         self._hosts = hosts
         self._host = host
-        self._probe: Probe | None = None
+        self._program: Probe | Runner | None = None
+        self._input = AfterBundle()
 
     def connection_made(self, chan: asyncssh.SSHServerChannel[bytes]) -> None:
         self._channel = chan
@@ -84,30 +95,33 @@ class _Session(asyncssh.SSHServerSession[bytes]):
         world = self._hosts.world
         world.advance(time.time() - world.epoch)
         node = world.controller.nodes.get(self._host)
+        call = Call(world, self._host, self._hosts.operator, [], {})
         if node and self._command == self._hosts.probe_command:
-            self._probe = Probe(world, node.machine, self._channel)
-        elif node is None or node.machine.silent_since is None:
-            answer = self._answer()
-            self._channel.write(answer.stdout.encode())
-            self._channel.write_stderr(answer.stderr.encode())
-            self._channel.exit(answer.status)
+            self._program = Probe(world, node.machine, self._channel)
+        elif node and node.machine.silent_since is not None:
+            return
+        elif node and self._command == self._hosts.runner_command:
+            self._program = Runner(call, self._channel)
+        else:
+            answer = shell.run_line(call, self._command)
+            asyncio.get_running_loop().call_later(answer.takes_s, self._reply, answer)
 
     def data_received(self, data: bytes, datatype: int | None) -> None:
-        if self._probe:
-            self._probe.receive(data)
+        if self._program:
+            for line in self._input.lines(data):
+                self._program.receive(line)
 
     def eof_received(self) -> bool:
-        if self._probe:
-            self._probe.end()
+        if self._program:
+            self._program.end()
         return True
 
     def connection_lost(self, exc: Exception | None) -> None:
-        if self._probe:
-            self._probe.end()
+        if self._program:
+            self._program.end()
 
-    def _answer(self) -> Answer:
-        try:
-            argv = shlex.split(self._command)
-        except ValueError:
-            return failure("bash: -c: line 1: unexpected EOF while looking for matching quote", 2)
-        return shell.run(Call(self._hosts.world, self._host, self._hosts.operator, argv, {}))
+    def _reply(self, answer: Answer) -> None:
+        if not self._channel.is_closing():
+            self._channel.write(answer.stdout.encode())
+            self._channel.write_stderr(answer.stderr.encode())
+            self._channel.exit(answer.status)

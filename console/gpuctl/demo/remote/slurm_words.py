@@ -64,7 +64,7 @@ def tres_per_node(job: Job) -> str:
 def array_tasks(job: Job) -> str:
     """`15`, or for the tasks that wait, `16-99%8`."""
     tasks = ranges(job.array_tasks)
-    return f"{tasks}%{job.work.array[1]}" if job.work.array and job.state == "PENDING" else tasks
+    return f"{tasks}%{job.work.array[1]}" if job.work.array and len(job.array_tasks) > 1 else tasks
 
 
 def job_label(job: Job) -> str:
@@ -74,7 +74,7 @@ def job_label(job: Job) -> str:
         return str(job.id)
     return (
         f"{job.array_id}_[{array_tasks(job)}]"
-        if job.state == "PENDING"
+        if len(job.array_tasks) > 1
         else f"{job.array_id}_{array_tasks(job)}"
     )
 
@@ -99,5 +99,5 @@ def script(job: Job) -> str:
 
 
 def output(job: Job) -> str:
-    started_task = job.array_id is not None and job.state != "PENDING"
+    started_task = len(job.array_tasks) == 1
     return f"{work_dir(job)}/slurm-{job_label(job) if started_task else job.id}.out"

@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+from gpuctl.model.mig.geometry import Geometry
+from gpuctl.model.mig.models import MODELS
+
 
 class Board(NamedTuple):
     """An eight-GPU server. Each GPU has an InfiniBand port on the PCI bus after its own."""
@@ -13,8 +16,12 @@ class Board(NamedTuple):
     buses: tuple[int, ...]
     module_ids: tuple[int, ...]
     mem_mib: int
-    mig_mib: dict[str, int]
+    mig_mib: dict[int, int]
+    """By memory slices."""
+    pci_ids: tuple[str, str]
+    """Of the device and its subsystem."""
     idle_w: int
+    min_limit_w: int
     limit_w: int
     idle_mhz: int
     max_mhz: int
@@ -33,6 +40,10 @@ class Board(NamedTuple):
         """Hopper brought temperature margins, fabric registration and utilisation for MIG instances."""
         return self.architecture == "hopper"
 
+    @property
+    def geometry(self) -> Geometry:
+        return MODELS[f"{self.gres}-80gb"].geometry
+
 
 H100 = Board(
     gres="h100",
@@ -42,8 +53,10 @@ H100 = Board(
     buses=(0x19, 0x3B, 0x4C, 0x5D, 0x9B, 0xBB, 0xCB, 0xDB),
     module_ids=(7, 5, 6, 8, 1, 3, 4, 2),
     mem_mib=81559,
-    mig_mib={"1g.10gb": 9984, "2g.20gb": 20096, "3g.40gb": 40448, "4g.40gb": 40448},
+    mig_mib={1: 9984, 2: 20096, 4: 40448, 8: 81024},
+    pci_ids=("0x233010DE", "0x16C110DE"),
     idle_w=70,
+    min_limit_w=200,
     limit_w=700,
     idle_mhz=345,
     max_mhz=1980,
@@ -66,8 +79,10 @@ A100 = Board(
     buses=(0x07, 0x0F, 0x47, 0x4E, 0x87, 0x90, 0xB7, 0xBD),
     module_ids=(4, 7, 0, 3, 6, 5, 2, 1),
     mem_mib=81920,
-    mig_mib={"1g.10gb": 9728, "2g.20gb": 19968, "3g.40gb": 40192, "4g.40gb": 40192},
+    mig_mib={1: 9728, 2: 19968, 4: 40192, 8: 80896},
+    pci_ids=("0x20B210DE", "0x146310DE"),
     idle_w=62,
+    min_limit_w=100,
     limit_w=400,
     idle_mhz=210,
     max_mhz=1410,
@@ -89,21 +104,6 @@ PYTHON = "3.12.3"
 
 GPUS_PER_NODE = 8
 MIG_SLICES = 8
-
-
-class MigProfile(NamedTuple):
-    size: int
-    """In memory slices."""
-    instance_ids: dict[int, int]
-    """The GPU instance's id, by the slice at which it starts."""
-
-
-MIG_PROFILES = {
-    "1g.10gb": MigProfile(1, {0: 7, 1: 8, 2: 9, 3: 10, 4: 11, 5: 12, 6: 13}),
-    "2g.20gb": MigProfile(2, {0: 3, 2: 4, 4: 5}),
-    "3g.40gb": MigProfile(4, {0: 1, 4: 2}),
-    "4g.40gb": MigProfile(4, {0: 1}),
-}
 
 MigLayout = dict[int, str]
 """Profiles by their first slice."""

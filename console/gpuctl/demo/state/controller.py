@@ -1,5 +1,6 @@
 """The scheduler: it starts and ends jobs, and keeps each node's state as slurmctld would."""
 
+import math
 from bisect import insort
 from collections import Counter
 from collections.abc import Sequence
@@ -14,18 +15,19 @@ from gpuctl.demo.state.workloads import TEAMS, Work
 WATCHDOG_S = 600  # PyTorch gives up on a collective after this long.
 NOT_RESPONDING_S = 100
 SLURMD_TIMEOUT_S = 300
+REQUEUE_DELAY_S = 8  # It is two minutes where a site has not shortened its credentials' life.
 MIN_JOB_AGE_S = 300  # How long a job that has ended is still listed.
 
 _UNAVAILABLE = "Nodes required for job are DOWN, DRAINED or reserved for jobs in higher priority partitions"
 
 
 class Controller:
-    def __init__(self, nodes: Sequence[Node], reservation: Reservation, rng: Random) -> None:
+    def __init__(self, nodes: Sequence[Node], rng: Random) -> None:
         self.nodes = {node.name: node for node in nodes}
         self.partitions: dict[str, list[Node]] = {}
         for node in nodes:
             self.partitions.setdefault(node.partition, []).append(node)
-        self.reservation = reservation
+        self.reservations: dict[str, Reservation] = {}
         self.jobs: dict[int, Job] = {}
         self.planned: set[str] = set()
         self._scattered = {name: rng.sample(nodes, len(nodes)) for name, nodes in self.partitions.items()}
@@ -43,8 +45,50 @@ class Controller:
                 part.components = parts
         if work.array:
             job.array_id, job.array_tasks = job.id, range(work.array[0])
-        insort(self._queue, job, key=lambda queued: -queued.priority)
+        self._enqueue(job)
         return job
+
+    def cancel(self, job: Job, now: float) -> None:
+        if job.state == "RUNNING":
+            self._vacate(job, now)
+        job.state, job.ends_at = "CANCELLED", now
+        self._queue = [queued for queued in self._queue if queued is not job]
+
+    def requeue(self, job: Job, now: float) -> None:
+        for part in job.components or (job,):
+            if part.state == "RUNNING":
+                self._vacate(part, now)
+            part.state, part.reason, part.restarts, part.devices = (
+                "PENDING",
+                "BeginTime",
+                part.restarts + 1,
+                {},
+            )
+            part.started_at = part.ends_at = part.stalled_at = None
+            part.submitted_at, part.eligible_at = now, now + REQUEUE_DELAY_S
+        self._enqueue((job.components or (job,))[0])
+
+    def set_apart(self, array: Job, tasks: Sequence[int]) -> Job:
+        """A record of their own for some of an array's waiting tasks."""
+        job = self._split(array, tasks)
+        if job is not array:
+            self._enqueue(job)
+        return job
+
+    def reserve(self, window: Reservation) -> None:
+        self.reservations[window.name] = window
+        for node in window.nodes:
+            node.reserved_from = min(node.reserved_from, window.starts_at)
+
+    def unreserve(self, name: str) -> None:
+        for node in self.reservations.pop(name).nodes:
+            node.reserved_from = math.inf
+        for window in list(self.reservations.values()):
+            self.reserve(window)
+
+    def fail_jobs(self, node: Node, now: float) -> None:
+        for job in self.jobs_on(node):
+            self._end(job, "NODE_FAIL", "NodeDown", now)
 
     def drain(self, node: Node, reason: Reason) -> None:
         node.drain, node.reason = True, reason
@@ -73,6 +117,8 @@ class Controller:
     def cycle(self, now: float) -> None:
         for node in self.nodes.values():
             self._ping(node, now)
+        for window in [window for window in self.reservations.values() if now >= window.ends_at]:
+            self.unreserve(window.name)
         for job in list(self.jobs.values()):
             if job.ends_at is None:
                 continue
@@ -80,7 +126,7 @@ class Controller:
                 if now - job.ends_at > MIN_JOB_AGE_S:
                     del self.jobs[job.id]
             elif job.stalled_at is not None:
-                if now - job.stalled_at >= WATCHDOG_S:
+                if now - job.stalled_at >= WATCHDOG_S or not job.has_processes:
                     self._end(job, "FAILED", "NonZeroExitCode", now)
             elif now >= job.ends_at:
                 self._end(job, "COMPLETED", "None", now)
@@ -88,7 +134,7 @@ class Controller:
 
     def schedule(self, now: float, *, backdate: bool = False) -> None:
         """With `backdate`, whatever fits is taken to have been running since before the demo began."""
-        placement = Placement(self.partitions, self._scattered)
+        placement = Placement(self.partitions, self._scattered, now)
         for job in self._queue:
             while job.state == "PENDING":
                 parts = job.components or (job,)
@@ -97,7 +143,8 @@ class Controller:
                 if len(found) < len(parts):
                     for part in parts:
                         part.reason = reason or self._shortage(job, placement)
-                    if job.reason == "Resources" and not backdate:
+                    returning = job.restarts and job.reason in ("BeginTime", _UNAVAILABLE)
+                    if (job.reason == "Resources" or returning) and not backdate:
                         placement.planned.add(job.work.partition)
                     break
                 self._start(job, found, now, backdate)
@@ -110,23 +157,26 @@ class Controller:
         self.jobs[job.id] = job
         return job
 
+    def _enqueue(self, job: Job) -> None:
+        insort(self._queue, job, key=lambda queued: -queued.priority)
+
     def _new_id(self) -> int:
         self._last_id += 1
         return self._last_id
 
     def _obstacle(self, job: Job, now: float) -> str | None:
         if job.held:
-            return "JobHeldUser"
+            return job.held
         if job.after and job.after.state in ("PENDING", "RUNNING"):
             return "Dependency"
         if job.eligible_at > now:
             return "BeginTime"
         if job.work.array and self._running_tasks[job.array_id] >= job.work.array[1]:
             return "JobArrayTaskLimit"
-        window = self.reservation
         for part in job.components or (job,):
-            overlaps = now < window.ends_at and now + part.work.limit_s > window.starts_at
-            if overlaps and part.work.partition == window.partition:
+            if all(
+                now + part.work.limit_s > node.reserved_from for node in self.partitions[part.work.partition]
+            ):
                 return "ReqNodeNotAvail, Reserved for maintenance"
         return None
 
@@ -141,7 +191,7 @@ class Controller:
         at = now
         if job.work.array:
             self._running_tasks[job.array_id] += 1
-            job = self._split_task(job)
+            job = self._split(job, job.array_tasks[:1])
             at -= backdate * runs_s * self._rng.random()
         elif backdate:
             at = job.submitted_at + 1
@@ -150,17 +200,16 @@ class Controller:
             part.devices = {node: node.take(part.gres, part.work.gpus, part.id) for node in nodes}
             part.launch(at, self._rng)
 
-    def _split_task(self, array: Job) -> Job:
-        """Each task gets a record and a number of its own, but the last takes over the array's."""
-        if len(array.array_tasks) == 1:
+    def _split(self, array: Job, tasks: Sequence[int]) -> Job:
+        """Tasks get a record and a number of their own, but the last take over the array's."""
+        if len(array.array_tasks) == len(tasks):
             return array
-        task = replace(array, id=self._new_id(), array_tasks=array.array_tasks[:1])
-        array.array_tasks = array.array_tasks[1:]
-        self.jobs[task.id] = task
-        return task
+        job = replace(array, id=self._new_id(), array_tasks=tasks)
+        array.array_tasks = sorted(set(array.array_tasks).difference(tasks))
+        self.jobs[job.id] = job
+        return job
 
-    def _end(self, job: Job, state: JobState, reason: str, now: float) -> None:
-        job.state, job.reason, job.ends_at = state, reason, now
+    def _vacate(self, job: Job, now: float) -> None:
         if job.work.array:
             self._running_tasks[job.array_id] -= 1
         for node, devices in job.devices.items():
@@ -170,17 +219,20 @@ class Controller:
             # The site's epilog counts the GPUs.
             if not node.drain and any(gpu.status == "lost" for gpu in node.machine.gpus):
                 self.drain(node, Reason("Epilog error", "slurm", now))
+
+    def _end(self, job: Job, state: JobState, reason: str, now: float) -> None:
+        job.state, job.reason, job.ends_at = state, reason, now
+        self._vacate(job, now)
         if job.array_id in (None, job.id) and job is (job.components or (job,))[0]:
             # Owners always have more of the same to run. In a chain, the new job goes last.
             successor = next((queued for queued in self._queue if queued.after is job), None)
             self.submit(job.work, job.priority, now, job.user).after = successor
 
     def _ping(self, node: Node, now: float) -> None:
-        since = node.machine.silent_since
-        silent_s = 0 if since is None else now - since
-        node.responding = silent_s < NOT_RESPONDING_S
-        if silent_s >= SLURMD_TIMEOUT_S and not node.down:
+        if node.machine.silent_since is None and "slurmd" in node.machine.services:
+            node.heard_at = now
+        node.responding = now - node.heard_at < NOT_RESPONDING_S
+        if now - node.heard_at >= SLURMD_TIMEOUT_S and not node.down:
             node.down = True
             node.reason = node.reason or Reason("Not responding", "slurm", now)
-            for job in self.jobs_on(node):
-                self._end(job, "NODE_FAIL", "NodeDown", now)
+            self.fail_jobs(node, now)

@@ -34,7 +34,8 @@ def _xid(machine: Machine, gpu: int, at: float, code: int, text: str) -> None:
 
 
 def _device(machine: Machine, gpu: int) -> int:
-    return next(place for place, device in enumerate(machine.devices) if device.gpu == gpu)
+    """The first of the GPU's devices that has a process, or else -1."""
+    return min((place for place in machine.tasks if machine.devices[place].gpu == gpu), default=-1)
 
 
 def _remap(machine: Machine, gpu: int, at: float, row: int) -> None:

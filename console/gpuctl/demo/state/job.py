@@ -1,5 +1,6 @@
 """One record in the scheduler's queue, and the processes that it runs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from random import Random
 from typing import Literal
@@ -8,7 +9,7 @@ from gpuctl.demo.state.machine import Load, Machine, Task
 from gpuctl.demo.state.site import Node
 from gpuctl.demo.state.workloads import Work
 
-JobState = Literal["PENDING", "RUNNING", "COMPLETED", "FAILED", "NODE_FAIL"]
+JobState = Literal["PENDING", "RUNNING", "COMPLETED", "FAILED", "NODE_FAIL", "CANCELLED"]
 
 _STRAGGLER_PACE = 0.6
 _FIRST_CHECKPOINT_S = 80  # Any sooner, and one would be taken for the work of a fault.
@@ -24,11 +25,12 @@ class Job:
     submitted_at: float
     state: JobState = "PENDING"
     reason: str = "None"
-    held: bool = False
+    held: Literal["JobHeldUser", "JobHeldAdmin"] | None = None
+    restarts: int = 0
     eligible_at: float = 0
     after: "Job | None" = None
     array_id: int | None = None
-    array_tasks: range = range(0)
+    array_tasks: Sequence[int] = ()
     """One task, or in the array's own pending record all that have yet to start."""
     components: "tuple[Job, ...]" = ()
     """All the parts of a heterogeneous job, this one included."""
@@ -44,6 +46,10 @@ class Job:
     def gpus(self) -> int:
         return self.work.nodes * self.work.gpus
 
+    @property
+    def has_processes(self) -> bool:
+        return any(device in machine.tasks for machine, device in self._places())
+
     def launch(self, at: float, rng: Random) -> None:
         """Start one rank on each device that it holds."""
         usual = self.work.load
@@ -57,6 +63,9 @@ class Job:
         )
         size = self.gpus if self.gpus > 1 and usual.util else None
         for rank, (machine, device) in enumerate(self._places()):
+            held = machine.devices[device]
+            if held.mig and held.mig not in machine.gpus[held.gpu].mig:
+                continue
             pid, command = machine.new_pid(), self.work.command
             machine.run(
                 device, Task(pid, self.user, command, self.id, rank if size else None, size, self.load)

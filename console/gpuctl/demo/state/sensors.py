@@ -48,12 +48,7 @@ class Sensors:
     def __init__(self, machines: Sequence[Machine], seed: int) -> None:
         self._machines = machines
         self._seed = seed
-        self.first_device = [0, *accumulate(len(machine.devices) for machine in machines)]
-        devices = [(place, device) for place, machine in enumerate(machines) for device in machine.devices]
-        self._gpu_of = np.array([place * GPUS_PER_NODE + device.gpu for place, device in devices])
-        self._share = np.array([((d.mig and d.mig.size) or MIG_SLICES) / MIG_SLICES for _, d in devices])
-        self._mem_bytes = np.array([device.mem_bytes for _, device in devices], dtype=float)
-        self._loads = np.zeros(len(devices), dtype=[(name, float) for name in Load._fields])
+        self._lay_out()
         self._board = {
             name: np.repeat([float(getattr(machine.board, name)) for machine in machines], GPUS_PER_NODE)
             for name in _FIGURES
@@ -61,7 +56,7 @@ class Sensors:
         count = len(machines) * GPUS_PER_NODE
         self._lost, self._badly_cooled, self._port_up = np.zeros((3, count), dtype=bool)
         self._booted_at = np.zeros(len(machines))
-        self._revisions = [-1] * len(machines)
+        self._limit_w = np.zeros(count)
 
         # No two chips leak alike, and those at the back of a chassis breathe warmer air.
         rng = np.random.default_rng(seed)
@@ -82,7 +77,21 @@ class Sensors:
             self._latest = self._measure(max(at, self._at))
         return self._latest
 
+    def _lay_out(self) -> None:
+        """A row for each device, which a new MIG layout changes."""
+        machines = self._machines
+        self._devices = [machine.devices for machine in machines]
+        self._revisions = [-1] * len(machines)
+        self.first_device = [0, *accumulate(len(machine.devices) for machine in machines)]
+        devices = [(place, device) for place, machine in enumerate(machines) for device in machine.devices]
+        self._gpu_of = np.array([place * GPUS_PER_NODE + device.gpu for place, device in devices])
+        self._share = np.array([((d.mig and d.mig.size) or MIG_SLICES) / MIG_SLICES for _, d in devices])
+        self._mem_bytes = np.array([device.mem_bytes for _, device in devices], dtype=float)
+        self._loads = np.zeros(len(devices), dtype=[(name, float) for name in Load._fields])
+
     def _copy_changes(self) -> None:
+        if any(was is not now.devices for was, now in zip(self._devices, self._machines, strict=True)):
+            self._lay_out()
         idle = Load()
         for place, machine in enumerate(self._machines):
             if self._revisions[place] == machine.revision:
@@ -93,6 +102,7 @@ class Sensors:
             self._loads[devices] = [task.load if task else idle for task in tasks]
             rows = slice(place * GPUS_PER_NODE, (place + 1) * GPUS_PER_NODE)
             self._lost[rows] = [gpu.status == "lost" for gpu in machine.gpus]
+            self._limit_w[rows] = [gpu.power_limit_w or 0 for gpu in machine.gpus]
             self._badly_cooled[rows] = [gpu in machine.badly_cooled for gpu in range(GPUS_PER_NODE)]
             self._port_up[rows] = [port.state == "active" for port in machine.ports]
             self._booted_at[place] = machine.booted_at
@@ -139,8 +149,9 @@ class Sensors:
         # An open context keeps the clocks up, which costs power by itself.
         drawn = np.where(awake, 0.07 + 0.93 * level.power, 0) * (1 + 0.012 * noise[0])
         power_w = (board["idle_w"] + drawn * (board["limit_w"] - board["idle_w"])) * self._leakage
-        capped = power_w > 0.97 * board["limit_w"]
-        power_w = np.minimum(power_w, board["limit_w"])
+        capped = power_w > 0.97 * self._limit_w
+        pace = np.sqrt(np.minimum(self._limit_w / power_w, 1))
+        power_w = np.minimum(power_w, self._limit_w)
 
         settles_c = self._inlet_c + self._rise_c * power_w / board["limit_w"]
         settles_c = np.where(self._badly_cooled & awake, board["slowdown_c"] + 1.5, settles_c)
@@ -150,7 +161,7 @@ class Sensors:
         slowed = temp_c >= board["slowdown_c"]
 
         bins = np.rint(np.abs(noise[1]) * 4)  # Clocks move in steps of 15 MHz.
-        mhz = np.select([~awake, slowed], [board["idle_mhz"], board["max_mhz"] // 30 * 15], board["max_mhz"])
+        mhz = np.where(awake, board["max_mhz"] * np.where(slowed, 0.5, pace) // 15 * 15, board["idle_mhz"])
         nvlink = level.nvlink * board["nvlinks"] * board["nvlink_bytes_per_s"]
         table = _table(
             GPU,

@@ -1,17 +1,20 @@
 """The machine room: which servers stand in which racks, and what the scheduler records about each."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import islice, product
 from random import Random
 from string import ascii_lowercase
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from gpuctl.demo.state.assembly import build_machine
 from gpuctl.demo.state.boards import A100, H100
-from gpuctl.demo.state.machine import Machine, build_machine
+from gpuctl.demo.state.machine import Machine
 from gpuctl.demo.state.workloads import DAY, HOUR
 
 LOGIN = "login1"
+GRES_HOOK = "gres-hook"
 TIME_LIMITS_S = {"train": 7 * DAY, "batch": 3 * DAY, "mig": 8 * HOUR}
 """By partition. The first is the default."""
 
@@ -23,10 +26,10 @@ class Reason(NamedTuple):
 
 
 class Reservation(NamedTuple):
-    """Maintenance on a whole partition."""
+    """For maintenance."""
 
     name: str
-    partition: str
+    nodes: "frozenset[Node]"
     starts_at: float
     ends_at: float
 
@@ -39,13 +42,20 @@ class Node:
     rack: str
     switch: str
     partition: str
+    gres: Counter[str]
+    """Its devices according to slurm.conf."""
     holders: dict[int, int] = field(default_factory=dict)
     """The job that holds each device that is taken."""
     free: Counter[str] = field(default_factory=Counter)
     """How many devices of each type are not taken."""
     drain: bool = False
     down: bool = False
+    invalid: bool = False
+    """It registered with fewer devices than slurm.conf gives it."""
     responding: bool = True
+    heard_at: float = 0
+    reboot: Literal["REBOOT_REQUESTED", "REBOOT_ISSUED"] | None = None
+    reserved_from: float = math.inf
     reason: Reason | None = None
 
     @property
@@ -54,7 +64,7 @@ class Node:
 
     @property
     def in_service(self) -> bool:
-        return self.responding and not (self.drain or self.down)
+        return self.responding and not (self.drain or self.down or self.reboot)
 
     def take(self, gres: str, count: int, job: int) -> tuple[int, ...]:
         devices = enumerate(self.machine.devices)
@@ -67,6 +77,24 @@ class Node:
         for device in devices:
             del self.holders[device]
             self.free[self.machine.devices[device].gres] += 1
+
+    def register(self, now: float) -> None:
+        """slurmd has started, and counts its devices. Under ReturnToService=2 it is down no longer."""
+        present = self.machine.present_devices()
+        found = Counter(device.gres for device in present)
+        self.responding, self.heard_at, self.invalid = True, now, bool(self.gres - found)
+        if self.reboot == "REBOOT_ISSUED":
+            self.reboot = None
+        self.down = False
+        if self.invalid:
+            counts = f"({(found & self.gres).total()} < {self.gres.total()})"
+            why = Reason(f"gres/gpu count reported lower than configured {counts}", "slurm", now)
+            self.drain, self.reason = True, self.reason if self.drain else why
+        elif not self.drain:
+            self.reason = None
+        if found == self.gres and present != self.machine.devices and not self.holders:
+            self.machine.devices, self.free = present, found
+            self.machine.revision += 1
 
 
 def build_site(count: int, rng: Random) -> list[Node]:
@@ -84,10 +112,7 @@ def build_site(count: int, rng: Random) -> list[Node]:
         else:
             board, partition, mig = A100, "batch", place >= count - max(1, count // 32)
         machine = build_machine(f"gpu-{racks[rack]}{slot + 1:02}", board, mig, rng)
-        free = Counter(device.gres for device in machine.devices)
-        nodes.append(
-            Node(
-                machine, f"rack-{racks[rack]}", f"leaf-{racks[rack]}", "mig" if mig else partition, free=free
-            )
-        )
+        gres, name = Counter(device.gres for device in machine.devices), racks[rack]
+        partition = "mig" if mig else partition
+        nodes.append(Node(machine, f"rack-{name}", f"leaf-{name}", partition, gres, free=gres.copy()))
     return nodes

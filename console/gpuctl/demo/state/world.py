@@ -1,9 +1,14 @@
 """The whole simulation. The same size and seed give the same cluster, second by second."""
 
-from collections import deque
+from collections.abc import Callable
+from functools import partial
+from heapq import heappop, heappush
+from itertools import count
 from random import Random
 from typing import NamedTuple
+from uuid import UUID
 
+from gpuctl.demo.state import power
 from gpuctl.demo.state.controller import Controller
 from gpuctl.demo.state.faults import FAULTS, Fault
 from gpuctl.demo.state.job import Job
@@ -13,6 +18,7 @@ from gpuctl.demo.state.workloads import HOUR, MINUTE, WORKLOADS, Work
 
 _WORKLOADS_ARE_FOR = 128
 _CYCLE_S = 3
+BOOT_S = 5
 _COLLEAGUES_DRAIN = Reason("PSU 2 failed, spare arrives tomorrow (INC-2291)", "priya", -5.3 * HOUR)
 
 
@@ -36,31 +42,67 @@ class World:
         self.sensors = Sensors([node.machine for node in nodes], self._rng.getrandbits(64))
 
         starts_at = 36 * HOUR - epoch % HOUR
-        window = Reservation("firmware-update", "batch", starts_at, starts_at + 4 * HOUR)
-        self.controller = Controller(nodes, window, self._rng)
+        self.controller = Controller(nodes, self._rng)
+        if batch := frozenset(self.controller.partitions.get("batch", ())):
+            self.controller.reserve(Reservation("firmware-update", batch, starts_at, starts_at + 4 * HOUR))
         training = self.controller.partitions["train"]
         if len(training) > 2:
             self.controller.drain(training[len(training) * 6 // 7], _COLLEAGUES_DRAIN)
         self._fill_queue(size / _WORKLOADS_ARE_FOR)
 
         self.incidents = self._choose_victims()
-        self._due = deque(self.incidents)
-        self._strike()
+        self._due: list[tuple[float, int, Callable[[], None]]] = []
+        self._order = count()
+        for incident in self.incidents:
+            self._plan(incident.fault.at, partial(self._strike, incident))
+        self._happen()
 
     def advance(self, now: float) -> None:
         """Time passes in whole seconds, so that nothing depends on when anyone looks."""
         while self._ticks + 1 <= now:
             self._ticks += 1
-            self._strike()
+            self._happen()
             if self._ticks % _CYCLE_S == 0:
                 self.controller.cycle(self._ticks)
+                for node in self.controller.nodes.values():
+                    self.reboot_if_asked(node)
         self.now = max(self.now, now)
 
-    def _strike(self) -> None:
-        while self._due and self._due[0].fault.at <= self._ticks:
-            fault, node, gpu, _ = self._due.popleft()
-            fault.strike(node.machine, gpu, fault.at)
-            self.controller.notice(node, fault.at)
+    def reboot(self, node: Node) -> None:
+        """It goes down at the next second, so that whoever gave the order has an answer."""
+        self._plan(self._ticks + 1, partial(self._power_off, node))
+
+    def reboot_if_asked(self, node: Node) -> None:
+        """Slurm waits until the node is idle, and gives the order through its slurmd."""
+        if node.reboot == "REBOOT_REQUESTED" and not node.holders:
+            node.reboot, node.down = "REBOOT_ISSUED", True
+            why = f"{node.reason.text} : reboot issued" if node.reason else "reboot issued"
+            node.reason = (node.reason or Reason("", "slurm", self._ticks))._replace(text=why)
+            if node.machine.silent_since is None and "slurmd" in node.machine.services:
+                self.reboot(node)
+
+    def _power_off(self, node: Node) -> None:
+        power.switch_off(node.machine, self._ticks)
+        self.controller.notice(node, self._ticks)
+        self._plan(self._ticks + BOOT_S, partial(self._power_on, node, self._ticks))
+
+    def _power_on(self, node: Node, off_since: float) -> None:
+        if node.machine.silent_since == off_since:  # Otherwise its power was cut again meanwhile.
+            power.switch_on(node.machine, self._ticks, str(UUID(int=self._rng.getrandbits(128), version=4)))
+            self.controller.fail_jobs(node, self._ticks)
+            node.register(self._ticks)
+
+    def _strike(self, incident: Incident) -> None:
+        fault, node, gpu, _ = incident
+        fault.strike(node.machine, gpu, fault.at)
+        self.controller.notice(node, fault.at)
+
+    def _plan(self, at: float, event: Callable[[], None]) -> None:
+        heappush(self._due, (at, next(self._order), event))
+
+    def _happen(self) -> None:
+        while self._due and self._due[0][0] <= self._ticks:
+            heappop(self._due)[2]()
 
     def _fill_queue(self, scale: float) -> None:
         rng, controller = self._rng, self.controller
@@ -85,7 +127,7 @@ class World:
                 controller.submit(first.work, first.priority, at, first.user).after = first
                 continue
             job = controller.submit(work, priority, at)
-            job.held = work.waits_for == "owner"
+            job.held = "JobHeldUser" if work.waits_for == "owner" else None
             if work.waits_for == "evening":
                 job.eligible_at = 7 * HOUR - self.epoch % HOUR
         controller.schedule(0)
