@@ -6,13 +6,13 @@ from typing import Annotated
 from cyclopts import App, Parameter
 from rich.text import Text
 
-from gpuctl.actions.mig.apply import MigApply, Target
+from gpuctl.actions.mig.apply import MigApply
+from gpuctl.actions.reset.gpus import read_targets
 from gpuctl.cli.acting import act
 from gpuctl.cli.options import DisruptionOptions, Format, Options
 from gpuctl.cli.output import Output
 from gpuctl.cli.startup import note_gaps, note_unknown_nodes, opened
 from gpuctl.config.mig_parted import read_mig_parted
-from gpuctl.config.nodes import read_host_list
 from gpuctl.model.errors import SourceError, UsageError
 from gpuctl.model.mig.demand import advise
 from gpuctl.model.mig.layout import parse_layout
@@ -83,15 +83,8 @@ async def apply(
     Example: gpuctl mig apply gpu-m[01-04] --file layouts.yaml --name night --wait 1h --yes
     """
     options, rules = options or DisruptionOptions(), _rules(layout, file, name)
-    wanted: dict[str, list[str | None]] = {}
-    for word in targets:
-        nodes, colon, gpu = word.partition(":")
-        if colon and not gpu.strip():
-            raise UsageError(f"{word[:80]!r} names no GPU", "Give an index, a UUID or a PCI address")
-        for node in read_host_list(nodes):
-            wanted.setdefault(node, []).append(gpu.strip() or None)
-    on = (Target(node, () if None in gpus else tuple(filter(None, gpus))) for node, gpus in wanted.items())
-    return await act(MigApply(tuple(on), rules, policy=options.policy), options)
+    on = read_targets(targets, gpu_needed=False)
+    return await act(MigApply(on, rules, policy=options.policy), options)
 
 
 @mig.command(sort_key=2)

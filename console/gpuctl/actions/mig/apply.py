@@ -1,117 +1,49 @@
 """`mig apply`: drain, change the layout, tell Slurm, and leave the node as it was found."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import field
 from msgspec.structs import replace
 
 from gpuctl.actions.claim import is_out, new_claim
 from gpuctl.actions.context import Context
+from gpuctl.actions.jobs import requeuing
 from gpuctl.actions.mig.changes import leave_pending, relayout
 from gpuctl.actions.mig.gres import Resources, gres_check, resources
-from gpuctl.actions.mig.move import Move, Order, busy_check, moves_by_orders, moves_by_rules, seen_node
+from gpuctl.actions.mig.move import (
+    Move,
+    Order,
+    busy_check,
+    in_full_sight,
+    moves_by_orders,
+    moves_by_rules,
+    told,
+)
 from gpuctl.actions.mig.steps import LayoutStep, gres_step, return_step
 from gpuctl.actions.node.services import stopping_services
+from gpuctl.actions.node.sight import glance, look
 from gpuctl.actions.node.step import NodeStep, lock_check
 from gpuctl.actions.plan import Action, Check, Part, Proposal, Step, Then
+from gpuctl.actions.reset.gpus import Target
 from gpuctl.actions.service import drain_step
 from gpuctl.actions.vacating import Disruption, jobs_on, named, vacating
 from gpuctl.model.errors import GpuctlError, UsageError
-from gpuctl.model.mig.layout import spell
 from gpuctl.model.mig.rule import Rule
 from gpuctl.model.node import Node
 from gpuctl.model.scheduling import Job, ScheduledNode
 from gpuctl.store.records import StepBegan
 
 CLAIM = "changing the MIG layout"
-
-
-class Target(Struct, frozen=True):
-    node: str
-    gpus: tuple[str, ...] = ()
-    """Indices, UUIDs or PCI addresses; none is all."""
-    orders: tuple[Order, ...] | None = None
-    """What the rules came to when the plan was first made. From then on these count."""
+EFFECT = "Slurm cannot change a node's GRES under a job, so all must leave first."
 
 
 class _Planned(NamedTuple):
-    target: Target
     checks: tuple[Check, ...]
     part: Part
+    orders: tuple[Order, ...] = ()
     jobs: tuple[Job, ...] = ()
-
-
-class MigApply(Disruption, frozen=True, tag="mig-apply"):
-    verb = "Change the MIG layout of"
-
-    on: tuple[Target, ...]
-    rules: tuple[Rule, ...] = ()
-    undoes: bool = False
-
-    @property
-    def targets(self) -> tuple[str, ...]:
-        return tuple(target.node for target in self.on)
-
-    async def propose(self, context: Context) -> Proposal:
-        if context.cluster.scheduler:
-            await context.scheduled(self.targets)
-        await context.cluster.monitor.once(self.targets, samples=1)
-        planned = await asyncio.gather(*(self._planned(context, target) for target in self.on))
-        jobs = {job.id: job for one in planned for job in one.jobs}
-        return Proposal(
-            checks=tuple(check for one in planned for check in one.checks),
-            parts=tuple(one.part for one in planned),
-            jobs=tuple(jobs.values()),
-            effect="Slurm cannot change a node's GRES under a job, so all must leave first." if jobs else "",
-            destructive=True,
-            pinned=replace(self, on=tuple(one.target for one in planned)),
-        )
-
-    async def _planned(self, context: Context, target: Target) -> _Planned:
-        name = target.node
-        lock = await lock_check(context, name)
-        if not lock.passed and lock.name not in context.forced:
-            return _Planned(target, (lock,), Part(name))
-        try:
-            node = seen_node(context, name)
-            if target.orders is None:
-                moves = await moves_by_rules(context, node, target.gpus, self.rules)
-            else:
-                moves = await moves_by_orders(context, node, target.orders)
-            orders = tuple(Order(move.survey.uuid, move.wanted) for move in moves)
-            inner = Relayout(name, orders, self.undoes)
-            work = await inner.work(context, node, moves)
-        except UsageError:
-            raise
-        except GpuctlError as error:
-            return _Planned(target, (Check("layout", False, str(error), name),), Part(name))
-        target = replace(target, orders=orders)
-        if not work.steps and context.earlier is None:
-            return _Planned(target, (), Part(name, note=_story(moves)))
-        vacated = await vacating(context, name, CLAIM, self.policy)
-        leaving = [job.id for job in vacated.jobs] if self.policy.given else []
-        checks = (lock, *vacated.checks, busy_check(node, moves, leaving), *work.checks)
-        steps = (
-            *vacated.steps,
-            Then("change the layout", inner, work.steps),
-            *await self._last(context, name, work),
-        )
-        return _Planned(
-            target, checks, Part(name, steps, _story(moves), locks=True, claim=CLAIM), vacated.jobs
-        )
-
-    async def _last(self, context: Context, name: str, work: "_Work") -> tuple[Step, ...]:
-        if work.resources is None:
-            return ()
-        (node,) = await context.scheduled([name])
-        if context.settings.gres_hook or (self.undoes and work.resources.known_to(node)):
-            return (return_step(context, node, _reason_found(context, node)),)
-        text = f"MIG layout changed; slurm.conf needs Gres={work.resources}"
-        step = drain_step(context, node, str(new_claim(node, context.user, context.id, text)))
-        return (replace(step, title="leave it drained", undoing=None),)
 
 
 class _Work(NamedTuple):
@@ -119,6 +51,69 @@ class _Work(NamedTuple):
     steps: tuple[Step, ...]
     resources: Resources | None = None
     """Where there is a scheduler to tell."""
+
+
+class MigApply(Disruption, frozen=True, tag="mig-apply"):
+    verb = "Change the MIG layout of"
+
+    on: tuple[Target, ...]
+    rules: tuple[Rule, ...] = ()
+    orders: dict[str, tuple[Order, ...]] = field(default_factory=dict)
+    """By node, what the rules came to when the plan was first made. From then on these count."""
+    undoes: bool = False
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return tuple(target.node for target in self.on)
+
+    async def propose(self, context: Context) -> Proposal:
+        nodes = (await look(context, self.targets)).nodes
+        planned = await asyncio.gather(*(self._planned(context, nodes[on.node], on.gpus) for on in self.on))
+        jobs = {job.id: job for one in planned for job in one.jobs}
+        orders = {one.part.target: one.orders for one in planned if one.orders}
+        return Proposal(
+            checks=tuple(check for one in planned for check in one.checks),
+            parts=tuple(one.part for one in planned),
+            jobs=tuple(jobs.values()),
+            effect=f"{EFFECT} {requeuing.EFFECT * self.policy.requeue}".strip() if jobs else "",
+            destructive=True,
+            pinned=replace(self, orders=self.orders | orders),
+        )
+
+    async def _planned(self, context: Context, node: Node, gpus: Sequence[str]) -> _Planned:
+        name = node.name
+        lock = await lock_check(context, name)
+        if not lock.passed and lock.name not in context.forced:
+            return _Planned((lock,), Part(name))
+        try:
+            if name in self.orders:
+                moves = await moves_by_orders(context, in_full_sight(node), self.orders[name])
+            else:
+                moves = await moves_by_rules(context, in_full_sight(node), gpus, self.rules)
+            inner = Relayout(name, tuple(Order(move.survey.uuid, move.wanted) for move in moves), self.undoes)
+            work = await inner.work(context, node, moves)
+        except UsageError:
+            raise
+        except GpuctlError as error:
+            return _Planned((Check("layout", False, str(error), name),), Part(name))
+        if not work.steps and context.earlier is None:
+            return _Planned((), Part(name, note=told(moves)), inner.orders)
+        vacated = await vacating(context, name, CLAIM, self.policy)
+        leaving = [job.id for job in vacated.jobs] if self.policy.given else []
+        checks = (lock, *vacated.checks, busy_check(node, moves, leaving), *work.checks)
+        last = [await self._last(context, work.resources)] if work.resources else []
+        steps = (*vacated.steps, Then("change the layout", inner, work.steps), *last)
+        return _Planned(
+            checks, Part(name, steps, told(moves), locks=True, claim=CLAIM), inner.orders, vacated.jobs
+        )
+
+    async def _last(self, context: Context, after: Resources) -> Step:
+        (node,) = await context.scheduled([after.node])
+        if context.settings.gres_hook or (self.undoes and after.known_to(node)):
+            return return_step(context, node, _reason_found(context, node))
+        text = f"MIG layout changed; slurm.conf needs Gres={after}"
+        step = drain_step(context, node, str(new_claim(node, context.user, context.id, text)))
+        return replace(step, title="leave it drained", undoing=None)
 
 
 class Relayout(Action, frozen=True, tag="mig-relayout"):
@@ -135,14 +130,13 @@ class Relayout(Action, frozen=True, tag="mig-relayout"):
         return (self.node,)
 
     async def propose(self, context: Context) -> Proposal:
-        await context.cluster.monitor.once([self.node], samples=1, schedule=False)
-        node = seen_node(context, self.node)
+        node = in_full_sight((await glance(context, self.node))[0])
         moves = await moves_by_orders(context, node, self.orders)
         work = await self.work(context, node, moves)
         checks = [busy_check(node, moves), *work.checks]
         if work.steps and work.resources and (jobs := jobs_on(await context.schedule(), [self.node])):
             checks.append(Check("jobs", False, f"{named(jobs)} is on it", self.node))
-        return Proposal(tuple(checks), (Part(self.node, work.steps, _story(moves)),))
+        return Proposal(tuple(checks), (Part(self.node, work.steps, told(moves)),))
 
     async def work(self, context: Context, node: Node, moves: Sequence[Move]) -> _Work:
         needed = [move for move in moves if move.needed]
@@ -176,9 +170,9 @@ class Relayout(Action, frozen=True, tag="mig-relayout"):
             "make the instances",
             self.node,
             (*quiet, *forth),
-            _story(moves),
+            told(moves),
             pause=True,
-            back=MigApply((Target(self.node, orders=old),), undoes=True),
+            back=MigApply((Target(self.node),), orders={self.node: old}, undoes=True),
             pending=(*quiet, *pending) if pending else (),
         )
         return (step,), NodeStep("roll back", self.node, (*quiet, *back), "", pause=True) if back else None
@@ -190,12 +184,3 @@ def _reason_found(context: Context, node: ScheduledNode) -> str | None:
         if isinstance(record, StepBegan) and (record.target, record.title) == (node.name, "drain"):
             return (record.reverse or {}).get("was")
     return (node.reason or "out of service") if is_out(node) else None
-
-
-def _story(moves: Sequence[Move]) -> str:
-    """GPUs that fare alike share a clause."""
-    alike: dict[str, list[str]] = defaultdict(list)
-    for move in moves:
-        story = move.story if move.needed else f"already {spell(move.after)}"
-        alike[story].append(move.label.removeprefix("GPU "))
-    return "; ".join(f"GPU {','.join(gpus)}: {story}" for story, gpus in alike.items())

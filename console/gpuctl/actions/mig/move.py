@@ -1,15 +1,16 @@
 """What a layout would mean for the GPUs of one node, as they are now."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from gpuctl.actions.context import Context
-from gpuctl.actions.mig.naming import resolve
 from gpuctl.actions.mig.survey import Survey, survey
 from gpuctl.actions.plan import Check
+from gpuctl.actions.reset.gpus import resolve
 from gpuctl.model.errors import GpuctlError, UsageError
 from gpuctl.model.gpu import GpuState, Process
 from gpuctl.model.mig.layout import Instance, Instances, Layout, spell
@@ -54,10 +55,9 @@ class Move(NamedTuple):
         )
 
 
-def seen_node(context: Context, name: str) -> Node:
-    node = context.cluster.monitor.snapshot.nodes.get(name)
-    if node is None or node.reach != "ok":
-        raise GpuctlError((node and node.report.error) or "it has not been reached over SSH")
+def in_full_sight(node: Node) -> Node:
+    if node.reach != "ok":
+        raise GpuctlError(node.report.error or "it has not been reached over SSH")
     if node.report.host.partial:
         raise GpuctlError("this login sees only one job's GPUs")
     if node.report.nvml.status != "ok":
@@ -73,8 +73,7 @@ async def moves_by_rules(
         {gpu.pci: gpu for gpu in (resolve(node, word) for word in gpus)}.values() or node.report.gpus
     )
     if any(rule.indices is not None for rule in rules):
-        for gpu in node.report.gpus:
-            resolve(node, str(gpu.index))  # It refuses an index where a GPU is missing.
+        resolve(node, "0")  # It refuses an index where a GPU is missing.
     ruled = [
         (one, rule_for(rules, one.gpu.index, one.pci_id)) for one in await _surveys(context, node, chosen)
     ]
@@ -91,7 +90,7 @@ async def moves_by_orders(context: Context, node: Node, orders: Sequence[Order])
 def busy_check(node: Node, moves: Sequence[Move], leaving: Collection[str] = ()) -> Check:
     """The processes of the jobs that are `leaving` will be gone by then."""
     for move in moves:
-        if move.needed and "processes" in move.survey.gpu.gaps and not move.survey.mode:
+        if move.needed and "processes" in move.survey.gpu.gaps:
             return Check("busy", False, f"cannot tell what runs on {move.label}", node.name)
         if process := next((one for one in move.in_the_way if one.job not in leaving), None):
             instance = move.survey.instances.get(-1 if process.gi is None else process.gi)
@@ -144,3 +143,12 @@ def _placed(gpu: Survey, wanted: Instances, busy: Collection[Instance]) -> Insta
 
 def _label(gpu: GpuState) -> str:
     return f"GPU {gpu.pci if gpu.index is None else gpu.index}"
+
+
+def told(moves: Sequence[Move]) -> str:
+    """GPUs that fare alike share a clause."""
+    alike: dict[str, list[str]] = defaultdict(list)
+    for move in moves:
+        story = move.story if move.needed else f"already {spell(move.after)}"
+        alike[story].append(move.label.removeprefix("GPU "))
+    return "; ".join(f"GPU {','.join(gpus)}: {story}" for story, gpus in alike.items())

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gpuctl.actions.mig.apply import MigApply, Target
+from gpuctl.actions.mig.apply import MigApply
+from gpuctl.actions.reset.gpus import Target
 from gpuctl.model.finding import GpuRef
 from gpuctl.model.gpu import GpuState
 from gpuctl.model.mig.demand import Advice, advise

@@ -50,7 +50,7 @@ MODELS = {
         Model(_A30, r"\bA30\b", "0x20b710de"),
         Model(_seven_way("a100-40gb", 5, 10, 20, 40), r"\bA[18]00\b.*\b40GB", "0x20b010de"),
         Model(_seven_way("a100-80gb", 10, 20, 40, 80), r"\bA[18]00\b.*\b80GB", "0x20b210de"),
-        Model(_seven_way("h100-80gb", 10, 20, 40, 80), r"\bH[18]00( 80GB| PCIe|$)", "0x233010de"),
+        Model(_seven_way("h100-80gb", 10, 20, 40, 80), r"\bH[18]00 (80GB|PCIe)", "0x233010de"),
         Model(_seven_way("h100-nvl", 12, 24, 47, 94), r"\bH[18]00 NVL", "0x232110de"),
         Model(_seven_way("h200", 18, 35, 71, 141), r"\bH200\b", "0x233510de"),
         Model(_seven_way("b200", 23, 45, 90, 180), r"\bB200\b", "0x290110de"),
