@@ -154,7 +154,7 @@ class Sensors:
         power_w = np.minimum(power_w, self._limit_w)
 
         settles_c = self._inlet_c + self._rise_c * power_w / board["limit_w"]
-        settles_c = np.where(self._badly_cooled & awake, board["slowdown_c"] + 1.5, settles_c)
+        settles_c = np.where(self._badly_cooled, board["slowdown_c"] + 1.5, settles_c)
         lag_s = np.where(self._badly_cooled, 1, _THERMAL_LAG_S)  # No heat sink soaks anything up.
         self._temp_c += (settles_c - self._temp_c) * -np.expm1((self._at - at) / lag_s)
         temp_c = np.rint(self._temp_c)
@@ -174,7 +174,7 @@ class Sensors:
             power_w=power_w * np.where(slowed, 0.8, 1),
             sm_clock_mhz=mhz - 15 * bins * (capped | slowed),
             mem_clock_mhz=board["mem_mhz"],
-            clock_reasons=np.select([~awake, slowed, capped], [_IDLE, _THERMAL_SLOWDOWN, _POWER_CAP], 0),
+            clock_reasons=np.select([slowed, ~awake, capped], [_THERMAL_SLOWDOWN, _IDLE, _POWER_CAP], 0),
             pcie_gen=board["pcie_gen"],
             pcie_width=np.full(len(awake), 16),
             nvlink_tx_bytes_per_s=nvlink * (1 + 0.01 * noise[1]),
