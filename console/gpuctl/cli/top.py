@@ -27,9 +27,7 @@ async def top(*, options: Options | None = None) -> int:
 
         from gpuctl.tui.app import Console  # Spares the other commands the import of Textual.
 
-        console = Console(cluster)
-        await console.run_async()
-        return console.return_code or 0
+        return await Console(cluster).attend()
 
 
 async def demo(*, options: Options | None = None) -> int:
