@@ -1,5 +1,6 @@
 """A suite is data: a command, a reader and a floor."""
 
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -47,10 +48,10 @@ class Suite(Struct, frozen=True, kw_only=True):
     mpirun: tuple[str, ...] = ("mpirun", "--bind-to", "none")
 
     def floor_for(self, hardware: str) -> float | None:
-        """The longest word that fits wins, so that `h200` does not answer for a GH200."""
+        """Whole words count, so that `h200` does not answer for a GH200. The longest that fits wins."""
         if not isinstance(self.floor, dict):
             return self.floor
-        fitting = [word for word in self.floor if word.lower() in hardware.lower()]
+        fitting = [model for model in self.floor if _words(model) in _words(hardware)]
         return self.floor[max(fitting, key=len)] if fitting else None
 
 
@@ -60,3 +61,7 @@ class SuiteTable(Struct, frozen=True):
     name: str
     where: str
     values: tuple[tuple[str, object], ...]
+
+
+def _words(text: str) -> str:
+    return f" {' '.join(re.findall('[a-z0-9]+', text.lower()))} "

@@ -5,11 +5,11 @@ already there. So the drain is lifted, behind a reservation, only until the job 
 """
 
 import math
-import shlex
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 
 from gpuctl.model.burnin.hold import Hold
+from gpuctl.model.errors import SourceError
 from gpuctl.model.hostlist import fold
 from gpuctl.model.requests import Command
 from gpuctl.transport.host import Host
@@ -22,12 +22,12 @@ SPARE_MINUTES = 10
 # A first line of input lifts the drain, and a second puts it back. Whenever the input ends, it does what is
 # left. It keeps the reservation if it cannot drain.
 KEEPER = (
-    "trap '' HUP INT PIPE; "
+    "trap '' HUP INT PIPE; name=$1; "
     "hear() { timeout \"$1\" sh -c 'read -r line'; }; "
     'retry() { for try in $(seq 300); do eval "$1" >/dev/null 2>&1 && return; sleep 1; done; exit 1; }; '
     f'if hear "$2"; then eval "$3" >&2; hear {START_S}; retry "$4"; hear "$2"; fi; '
     'retry "$5"; '
-    "retry \"scontrol delete ReservationName=$1 || scontrol show reservation $1 2>&1 | grep -q 'not found'\""
+    "retry 'scontrol delete ReservationName=$name || scontrol show reservation $name 2>&1 | grep not.found'"
 )
 
 
@@ -35,6 +35,17 @@ class SlurmBatch:
     def __init__(self, connect: Callable[[], Awaitable[Host]]) -> None:
         self.connect = connect
         """A new connection to where Slurm's commands run."""
+
+    async def user(self, timeout: float) -> str:
+        """Whom Slurm takes us for."""
+        host = await self.connect()
+        try:
+            result = await host.run(("id", "-un"), timeout=timeout)
+        finally:
+            await host.close()
+        if result.status or len(words := result.stdout.decode(errors="replace").split()) != 1:
+            raise SourceError(f"`id -un` on {host.name} gave no user name", "Run it there by hand.")
+        return words[0]
 
     def reserve(self, hold: Hold) -> Command:
         """MAINT shuts out the users of other reservations too."""
@@ -75,8 +86,7 @@ class SlurmBatch:
         """Runs beside Slurm's commands while the nodes are held, and outlives the console to let them go."""
         seconds = 60 * (_minutes(hold.wait_s + hold.limit_s) + SPARE_MINUTES)
         texts = (" && ".join(map(str, some)) or ":" for some in (self.lifts(hold), self.drains(hold)))
-        name = shlex.quote(hold.name)
-        return Command(("sh", "-c", KEEPER, "sh", name, str(seconds), *texts, str(self.cancel(hold))))
+        return Command(("sh", "-c", KEEPER, "sh", hold.name, str(seconds), *texts, str(self.cancel(hold))))
 
     def step(self, job: str, nodes: Sequence[str], ranks: int, options: Sequence[str]) -> tuple[str, ...]:
         """The words that go before a command, to run it `ranks` times on each node."""

@@ -1,0 +1,1 @@
+"""Validate: run a suite on nodes, and judge each."""

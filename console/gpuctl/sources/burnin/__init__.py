@@ -1,0 +1,1 @@
+"""Readers of what benchmarks and diagnostics print. All are pure."""
