@@ -11,6 +11,7 @@ from gpuctl.model.mig.geometry import Geometry, Profile
 from gpuctl.model.mig.layout import device_parts
 from gpuctl.model.mig.models import geometry_of
 from gpuctl.model.node import Node
+from gpuctl.model.readings import GPU, MIG, GpuReadings, MigReadings
 from gpuctl.model.scheduling import Job
 from gpuctl.model.snapshot import Snapshot
 
@@ -37,6 +38,7 @@ class _Held(NamedTuple):
     device: str | None
     series: Series
     row: int
+    now: GpuReadings | MigReadings
 
 
 def oversized_jobs(snapshot: Snapshot, history: History) -> list[Oversized]:
@@ -48,21 +50,23 @@ def oversized_jobs(snapshot: Snapshot, history: History) -> list[Oversized]:
         node = snapshot.nodes.get(job.nodes[0])
         if node is None or node.reach != "ok" or snapshot.taken_at - job.started_at < WARM_UP_S:
             continue
-        held = list(_held(node, job, history))
+        held = list(_held(snapshot, history, node, job))
         if len(held) == 1 and (judged := _judged(job, node, held[0])):
             found.append(judged)
     return found
 
 
-def _held(node: Node, job: Job, history: History) -> Iterator[_Held]:
+def _held(snapshot: Snapshot, history: History, node: Node, job: Job) -> Iterator[_Held]:
     """The devices on which its processes run."""
     used = {(one.pci, one.gi, one.ci) for one in node.report.processes if one.job == job.id}
     for gpu, row, mig_rows in zip(node.report.gpus, node.rows.gpus, node.rows.mig, strict=True):
         if gpu.status == "ok" and not gpu.mig_mode and (gpu.pci, None, None) in used:
-            yield _Held(gpu, None, history.gpu, row)
+            yield _Held(gpu, None, history.gpu, row, GPU.typed(snapshot.arrays.gpu[row]))
         for device, mig_row in zip(gpu.mig, mig_rows, strict=True):
             if gpu.status == "ok" and (gpu.pci, device.gi, device.ci) in used:
-                yield _Held(gpu, device.profile, history.mig, mig_row)
+                yield _Held(
+                    gpu, device.profile, history.mig, mig_row, MIG.typed(snapshot.arrays.mig[mig_row])
+                )
 
 
 def _judged(job: Job, node: Node, held: _Held) -> Oversized | None:
@@ -89,9 +93,8 @@ def _peak(held: _Held, reading: str, job: Job) -> tuple[float | None, float]:
     """The highest value since the job started, and the span that it was watched for."""
     times, values = held.series.points(reading, [held.row])
     known = (times >= (job.started_at or 0)) & ~np.isnan(values[:, 0])
-    if not known.any():
-        return None, 0.0
-    return float(values[known, 0].max()), float(np.ptp(times[known]))
+    seen = [value for value in (*values[known, 0].tolist(), getattr(held.now, reading)) if value is not None]
+    return max(seen, default=None), float(np.ptp(times[known])) if known.any() else 0.0
 
 
 def _smallest(geometry: Geometry, memory: float, compute: float) -> Profile | None:

@@ -68,6 +68,6 @@ def _labels(instance: Instance) -> tuple[str, ...]:
     compute, _, rest = instance.profile.partition(".")
     short = compute + rest.partition("gb")[2]
     if instance.split is None:
-        return instance.profile, short, compute
+        return instance.profile, instance.profile.replace("gb", ""), short, compute
     shares = "+".join(f"{share}c" for share in instance.split) or "0c"
     return f"{instance.profile} as {shares}", f"{short} {shares}", compute
