@@ -3,7 +3,7 @@
 import math
 
 from gpuctl.actions.context import Context
-from gpuctl.actions.plan import Action, Check, Log, Part, Proposal, Step, Then
+from gpuctl.actions.plan import Action, Check, Log, Part, Proposal, Step
 from gpuctl.actions.validate.campaign import Campaign
 from gpuctl.actions.validate.release import Release
 from gpuctl.actions.validate.siting import Siting, as_job, over_ssh
@@ -73,14 +73,6 @@ class Validate(Action, frozen=True, tag="validate"):
             for name in self.nodes
         )
         return Proposal(tuple(siting.checks), tuple(parts), siting.jobs, _effect(suite, siting))
-
-
-def required_suite(context: Context, node: str, name: str) -> Step:
-    """For another action: a step that fails unless the node passes. It is planned when its turn comes."""
-    suite = suite_named(name, context.settings.suites)
-    if suite.shape != "node":
-        raise UsageError(f"{suite.name} runs between nodes", "Require a suite that runs on one, such as dcgm")
-    return Then(f"validate with {suite.name}", Validate((node,), suite.name))
 
 
 def _effect(suite: Suite, siting: Siting) -> str:

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 from gpuctl.actions.claim import is_out
 from gpuctl.actions.context import Context
 from gpuctl.actions.plan import Log
-from gpuctl.actions.vacating import WaitStep
+from gpuctl.actions.vacating import WaitStep, jobs_on
 from gpuctl.actions.validate.launch import Launch
 from gpuctl.actions.validate.release import batch_of, drained_again, release, reserver_of, sent
 from gpuctl.actions.validate.stopping import unless_stopped
@@ -74,7 +74,8 @@ class Held:
     async def _emptied(self, context: Context, log: Log) -> None:
         hold = self._hold
         deadline = time.monotonic() + hold.wait_s
-        for name in hold.nodes if hold.wait_s else ():
+        busy = {name for job in jobs_on(await context.schedule(), hold.nodes) for name in job.nodes}
+        for name in sorted(busy.intersection(hold.nodes)):
             await WaitStep("wait", name, deadline - time.monotonic()).perform(context, log)
         for node in await context.scheduled(hold.nodes):
             if reason_of(node) != hold.drained.get(node.name):
