@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpuctl.probe import ports as module
+from gpuctl.probe.interconnect.rdma import ERROR_COUNTERS, RdmaPort
 from gpuctl.probe.pace import Pace
-from gpuctl.probe.ports import ERROR_COUNTERS, Port, Ports
+from gpuctl.probe.ports import Ports
 from gpuctl.probe.rates import Meter
 from tests.probe.running import wait_for
 
@@ -52,7 +53,7 @@ def rates(sysfs, monkeypatch):
     """`rates(file, counts)`: the transmit rate at each count, two seconds apart."""
 
     def rates(file, counts):
-        port, found = Port("mlx5_0", 1), []
+        port, found = RdmaPort("mlx5_0", 1), []
         for beat, count in enumerate(counts):
             sysfs({f"{PORT}/{file}": count})
             with monkeypatch.context() as patch:
@@ -95,7 +96,14 @@ def test_captures_are_read_to_their_values(capture, name, key, expected):
             for counter in counters
         }
         counts = {counter: int(text) for counter, text in texts.items() if text.isdigit()}
-        assert ports[f"{folder.parts[-3]}/{folder.name}"]["counters"] == counts
+        adapter, port = folder.parents[1], ports[f"{folder.parts[-3]}/{folder.name}"]
+        assert port["firmware"] == (files.get(f"{adapter}/fw_ver", "").strip() or None)
+        if port["netdev"]:
+            interface = f"{adapter.parents[1]}/net/{port['netdev']}"
+            assert port["netdev_up"] == (files[f"{interface}/operstate"] == "up\n")
+            if (downs := files.get(f"{interface}/carrier_down_count", "").strip()).isdigit():
+                counts["carrier_down_count"] = int(downs)
+        assert port["counters"] == counts
 
 
 def test_a_counter_that_holds_text_is_unknown(start, node):
@@ -136,7 +144,7 @@ def test_efa_counts_bytes(rates, sysfs, tmp_path):
     (tmp_path / CLASS[1:] / "mlx5_0/device").mkdir()
     (tmp_path / CLASS[1:] / "mlx5_0/device/driver").symlink_to("../../bus/pci/drivers/efa")
     assert rates("hw_counters/tx_bytes", [1000, 3000]) == [None, 1000]
-    state, _ = Port("mlx5_0", 1).read(thorough=True)
+    state, _ = RdmaPort("mlx5_0", 1).read(thorough=True)
     assert (state["link_layer"], state["counters"]) == ("efa", {"rx_drops": 3})
 
 
