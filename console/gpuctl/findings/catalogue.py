@@ -1,5 +1,8 @@
 """The name of every rule, and when it is reported. Scripts depend on the names."""
 
+from gpuctl.findings.fabric.rules import RULES as FABRIC_RULES
+from gpuctl.findings.room.catalogue import ROOM_RULES
+
 RULES = {
     "gpu-lost": "A GPU is lost or did not initialise, or the node has fewer than the scheduler lists.",
     "gpu-unreadable": "One GPU answers with an error while the driver works.",
@@ -18,13 +21,14 @@ RULES = {
     "sram-threshold": "The GPU's flag for too many uncorrectable SRAM errors is set.",
     "fabric-failed": "A GPU's registration with the NVSwitch fabric ended in an error.",
     "hw-slowdown": "Heat, the power brake or the hardware cuts a GPU's clocks. A power cap is normal.",
-    "port-down": "An RDMA port is down that should be up.",
-    "port-init": "An RDMA port has a link, but no subnet manager has configured it.",
+    **FABRIC_RULES,
+    **ROOM_RULES,
     "node-unreachable": "SSH gets no answer from a node that the scheduler has not switched off or rebooted.",
     "node-down": "The scheduler has the node down, or gets no answer from it.",
     "node-drained": "The node is drained or draining. Only `info` if through gpuctl or for a reboot.",
     "node-invalid": "The node registered with less than its configuration lists.",
     "stuck-completing": "A job that ended long ago still holds nodes.",
+    "pause-held": "Somebody on the node has kept the probes paused for over ten minutes.",
     "node-silent": "Blind: a node is connected, but sends no readings.",
     "jump-down": "Blind: the jump host cannot be reached.",
     "ssh-auth": "Blind: nodes refuse the login.",

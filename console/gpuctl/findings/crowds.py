@@ -5,14 +5,16 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from gpuctl.findings.fabric.rules import FOLDED
 from gpuctl.findings.thresholds import Thresholds
 from gpuctl.findings.wording import command, shortened
 from gpuctl.model.finding import Finding, Severity
 
 # A broken GPU is never folded away: each needs its own repair.
 FOLDED_RULES = frozenset({
-    "node-unreachable", "node-silent", "node-down", "node-drained", "node-invalid", "port-down", "port-init",
-    "driver-mismatch", "no-driver", "xid-app", "hw-slowdown",
+    "node-unreachable", "node-silent", "node-down", "node-drained", "node-invalid",
+    "driver-mismatch", "no-driver", "xid-app", "hw-slowdown", "disk-full", "oom-kill", "memory-pressure",
+    "inlet-hot", *FOLDED,
 })  # fmt: skip
 
 

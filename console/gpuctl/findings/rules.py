@@ -1,9 +1,16 @@
 """Every rule, by how often it has to run."""
 
 from gpuctl.findings.crowds import fold_alike
+from gpuctl.findings.fabric import rules as fabric
 from gpuctl.findings.hardware import hardware_findings
-from gpuctl.findings.ports import port_findings
 from gpuctl.findings.reach import reach_findings, silent_findings
+from gpuctl.findings.room.cooling import with_cooling
+from gpuctl.findings.room.drift import drift_findings
+from gpuctl.findings.room.google import notice_findings, with_cloud_reasons
+from gpuctl.findings.room.host import host_findings
+from gpuctl.findings.room.mounts import mount_findings
+from gpuctl.findings.room.posture import posture_findings
+from gpuctl.findings.room.shortage import oom_findings, pressure_findings
 from gpuctl.findings.scheduler import completing_findings, source_findings
 from gpuctl.findings.service import service_findings
 from gpuctl.findings.sight import sight_findings
@@ -14,21 +21,28 @@ from gpuctl.model.history import History
 from gpuctl.model.node import Node
 from gpuctl.model.snapshot import Snapshot
 
-PEER_RULES = (reach_findings, service_findings, sight_findings, port_findings)
-CLOCK_RULES = (silent_findings, completing_findings, source_findings)
+NODE_RULES = (hardware_findings, host_findings, *fabric.NODE_RULES)
+PEER_RULES = (
+    reach_findings, service_findings, sight_findings, mount_findings, oom_findings, drift_findings,
+    posture_findings, notice_findings, *fabric.PEER_RULES,
+)  # fmt: skip
+BEAT_RULES = (silent_findings, completing_findings, source_findings, pressure_findings)
 
 
 def judge_node(node: Node, now: float, thresholds: Thresholds) -> list[Finding]:
     """What one node shows by itself. Run it when the node changes, and now and then, as Xids age out."""
-    return hardware_findings(node, now, thresholds)
+    return [finding for rule in NODE_RULES for finding in rule(node, now, thresholds)]
 
 
 def judge_peers(snapshot: Snapshot, thresholds: Thresholds) -> list[Finding]:
     """What takes all the nodes to tell. The answer holds until one of them changes."""
-    return fold_alike((finding for rule in PEER_RULES for finding in rule(snapshot, thresholds)), thresholds)
+    findings = [finding for rule in PEER_RULES for finding in rule(snapshot, thresholds)]
+    return fold_alike(with_cloud_reasons(findings, snapshot), thresholds)
 
 
 def judge_fleet(snapshot: Snapshot, history: History, thresholds: Thresholds) -> list[Finding]:
     """What depends on the readings or on the clock. Run it every beat."""
-    findings = [finding for rule in CLOCK_RULES for finding in rule(snapshot, thresholds)]
-    return fold_alike([*findings, *slowdown_findings(snapshot, history, thresholds)], thresholds)
+    findings = [finding for rule in BEAT_RULES for finding in rule(snapshot, thresholds)]
+    findings += (finding for rule in fabric.FLEET_RULES for finding in rule(snapshot, history, thresholds))
+    slowdowns = list(slowdown_findings(snapshot, history, thresholds))
+    return fold_alike(findings + with_cooling(slowdowns, snapshot, history, thresholds), thresholds)

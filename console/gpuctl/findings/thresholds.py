@@ -2,10 +2,14 @@
 
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta
+
+from gpuctl.findings.room.limits import RoomLimits
 
 
-class Thresholds(Struct, frozen=True, kw_only=True):
+class Thresholds(RoomLimits, frozen=True, kw_only=True):
+    """A Struct can have only one base, so the limits of the other rules are inherited in a chain."""
+
     xid_memory_s: Annotated[
         float, Meta(description="An event that needs no repair is shown for this long after its last line.")
     ] = 3600

@@ -19,6 +19,7 @@ HostEventKind = Literal[
     "nfs_silent",  # The subject is the server.
     "nfs_back",
     "lustre_eviction",  # The subject is the target, as in `scratch-OST0003`.
+    "link_down",  # The subject is the network interface.
 ]
 
 FELL_OFF_THE_BUS = 79

@@ -67,6 +67,14 @@ class MigReadings(Struct, frozen=True):
 class PortReadings(Struct, frozen=True):
     tx_bytes_per_s: Annotated[float | None, Reading("B/s", 1 << 16, plotted=True)] = None
     rx_bytes_per_s: Annotated[float | None, Reading("B/s", 1 << 16, plotted=True)] = None
+    paused_pct: Annotated[float | None, Reading("%")] = None
+    """The share of the time for which its switch paused it (PFC)."""
+    pausing_pct: Annotated[float | None, Reading("%")] = None
+    """The share for which it paused its switch."""
+    cnp_per_s: Annotated[float | None, Reading("/s")] = None
+    """Congestion notices that slowed its sending."""
+    ecn_per_s: Annotated[float | None, Reading("/s")] = None
+    """Packets that arrived marked as congested."""
 
 
 R = TypeVar("R", bound=Struct)

@@ -9,6 +9,7 @@ from gpuctl.model.chassis import Chassis
 from gpuctl.model.cloud import Cloud
 from gpuctl.model.errors import DialFailure
 from gpuctl.model.gpu import GpuState, Process
+from gpuctl.model.interconnect import Interconnect
 from gpuctl.model.kernel import KernelLog
 from gpuctl.model.port import PortState
 from gpuctl.model.storage import Storage
@@ -50,6 +51,7 @@ class NodeReport(Struct, frozen=True):
     processes: tuple[Process, ...] = ()
     ports: tuple[PortState, ...] = ()
     kernel: KernelLog = KernelLog()
+    interconnect: Interconnect = Interconnect()
     storage: Storage = Storage()
     chassis: Chassis = Chassis()
     cloud: Cloud = Cloud()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from gpuctl.probe.gpus.watch import GpuWatch
 from gpuctl.probe.host import Host
+from gpuctl.probe.interconnect.watch import InterconnectWatch
 from gpuctl.probe.kernel.watch import KernelWatch
 from gpuctl.probe.lifetime import name_process, run_or_exit, start_thread
 from gpuctl.probe.link import Link
@@ -35,6 +36,7 @@ class Probe:
         system = best_system()
         self._host = Host(system)
         self._ports = Ports(self._pace)
+        self._interconnect = InterconnectWatch(self._pace)
         self._room = RoomWatch(self._pace)
         self._processes = ProcessTable(system, self._pace)
         self._gpus = GpuWatch(self._pace, self._host.info["partial"], on_change=self._woken.set)
@@ -51,6 +53,7 @@ class Probe:
         primed = time.monotonic()
         self._gpus.beat()
         self._gpus.wait(FIRST_PATIENCE_S)
+        self._read_interconnect(FIRST_PATIENCE_S)
         self._room.wait(FIRST_PATIENCE_S)
         time.sleep(max(0.0, primed + FIRST_WINDOW_S - time.monotonic()))
         while True:
@@ -69,7 +72,12 @@ class Probe:
         self._host_values = {**self._host.read(), **self._room.readings}
         self._port_readings = self._ports.read(patience)
         self._gpus.wait(patience)
+        self._read_interconnect(patience)
         self._publish(on_beat=True)
+
+    def _read_interconnect(self, patience: float) -> None:
+        facts = self._interconnect.read(patience, [gpu.state for gpu in self._gpus.view.gpus])
+        self._link.send_if_changed({"t": "interconnect", "interconnect": facts})
 
     def _publish(self, on_beat: bool) -> None:
         """Between beats, a sample goes out only behind a change to the GPUs."""

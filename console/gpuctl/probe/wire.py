@@ -9,6 +9,7 @@ the same name, and leave out those that are unknown.
 
 from typing import Literal, NotRequired, TypedDict
 
+from gpuctl.probe.interconnect.wire import Interconnect, PortState
 from gpuctl.probe.protocol import MAGIC as MAGIC
 from gpuctl.probe.room.wire import RoomFrame
 
@@ -140,20 +141,6 @@ class Process(TypedDict, total=False):
     world_size: int | None
 
 
-class PortState(TypedDict, total=False):
-    device: str
-    port: int
-    link_layer: str | None
-    state: str
-    phys_state: str | None
-    rate_gbps: float | None
-    width: int | None
-    pci: str | None
-    netdev: str | None
-    virtual: bool
-    counters: dict[str, int]
-
-
 class HostFrame(TypedDict):
     t: Literal["host"]
     host: HostInfo
@@ -176,6 +163,11 @@ class PortsFrame(TypedDict):
     ports: list[PortState]
 
 
+class InterconnectFrame(TypedDict):
+    t: Literal["interconnect"]
+    interconnect: Interconnect
+
+
 class KernelFrame(TypedDict):
     """The first one comes once the log has been read from boot, or could not be; more come as lines do."""
 
@@ -195,4 +187,13 @@ class SampleFrame(TypedDict):
     """The host's readings, then each GPU's, each GPU's MIG instances', and each port's."""
 
 
-Frame = HostFrame | GpusFrame | ProcessesFrame | PortsFrame | KernelFrame | SampleFrame | RoomFrame
+Frame = (
+    HostFrame
+    | GpusFrame
+    | ProcessesFrame
+    | PortsFrame
+    | InterconnectFrame
+    | KernelFrame
+    | SampleFrame
+    | RoomFrame
+)

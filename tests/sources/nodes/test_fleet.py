@@ -3,7 +3,7 @@ import json
 import pytest
 
 from gpuctl.model.errors import DialError
-from gpuctl.model.readings import GPU, HOST, MIG
+from gpuctl.model.readings import GPU, HOST, MIG, PORT
 from gpuctl.probe.protocol import MAX_FRAME_BYTES
 from gpuctl.sources.nodes import fleet as fleet_module
 from gpuctl.sources.nodes.lines import MAX_NOISE_BYTES
@@ -69,9 +69,14 @@ async def test_a_gpu_that_cannot_be_named_does_not_shift_the_readings_of_the_res
     ports = line("ports", ports=[None, {"device": "mlx5_0", "port": 1}])
     await live(dialer, more=gpus + ports + sample(gpus=2, mig=3, ports=2))
     gpu, mig = len(HOST) + len(GPU), len(HOST) + 2 * len(GPU) + 2 * len(MIG)
-    port = mig + len(MIG) + 2
+    port = mig + len(MIG) + len(PORT)
     assert [gpu.pci for gpu in sink["a"].gpus] == ["good"]
-    expected = [*range(len(HOST)), *range(gpu, gpu + len(GPU)), *range(mig, mig + len(MIG)), port, port + 1]
+    expected = [
+        *range(len(HOST)),
+        *range(gpu, gpu + len(GPU)),
+        *range(mig, mig + len(MIG)),
+        *range(port, port + len(PORT)),
+    ]
     assert sink.samples["a"][-1] == expected
 
 

@@ -1,4 +1,4 @@
-"""The thread that forwards what the kernel says about GPUs, memory and storage."""
+"""The thread that forwards what the kernel says about GPUs, memory, storage and links."""
 
 import heapq
 import re
@@ -27,6 +27,7 @@ _RELEVANT = re.compile(rb"NVRM|Xid|nvswitch|gpuctl: ")
 _OF_THE_HOST = re.compile(
     rb"oom-kill:|(?:Memory cgroup o|O)ut of memory|mce: |nfs: server |EXT4-fs error|XFS .*Shutting down"
     rb"|[\w/: ]{0,50} error, dev |nvme nvme\d+: controller is down|Lustre.*was evicted"
+    rb"|(?:\S+ ){1,6}[Ll]ink (?:is )?(?:down|Down|DOWN)"
 )
 # Not every line of the driver's: opening NVML can itself log one, which would call for another reading.
 _URGENT = re.compile(rb"Xid|fallen off the bus|gpuctl: ")
@@ -98,7 +99,7 @@ class KernelWatch:
                 flushed_at, urgent = time.monotonic(), False
 
     def _keep(self, record: Record) -> bool:
-        if _OF_THE_HOST.match(record.text):
+        if not record.text.startswith((b"NVRM", b"nvidia")) and _OF_THE_HOST.match(record.text):
             self._host_outbox.add(*record)
         elif _RELEVANT.search(record.text):
             self._outbox.add(*record)

@@ -13,7 +13,9 @@ MEMORY_PATHS = ("/dev/shm", "/tmp")  # Data loaders and NCCL fail when these fil
 
 _LINE = re.compile(r"^\d+ \d+ (\d+:\d+) \S+ (\S+) (\S+).*? - (\S+) (\S*) (\S+)", re.MULTILINE)
 _NO_DATA = re.compile(r"fuse\.(?:lxcfs|portal|gvfs|snapfuse|squashfuse|fuse-overlayfs)")
-_OF_CONTAINERS = re.compile(r"/(?:var/lib/(?:docker|containerd|containers)|run/containerd|snap)/")
+_OF_THE_SYSTEM = re.compile(
+    r"/(?:var/lib/(?:docker|containerd|containers)/|run/containerd/|snap/|boot(?:/|$))"
+)
 
 
 class Entry(NamedTuple):
@@ -53,7 +55,7 @@ def data_mounts(mountinfo: str) -> "list[Entry]":
 
 
 def _holds_data(entry: Entry, options: str) -> bool:
-    if _OF_CONTAINERS.match(entry.path):
+    if _OF_THE_SYSTEM.match(entry.path):
         return False
     if entry.type.partition(".")[0] == "fuse":  # Without allow_other it is one user's own.
         return "allow_other" in options.split(",") and not _NO_DATA.match(entry.type)

@@ -7,7 +7,7 @@ from gpuctl.sources.kernel.events import MAX_MESSAGE_CHARS
 from gpuctl.sources.kernel.host_shapes import read_host_event
 from gpuctl.sources.kernel.prefixes import bare_message
 
-MAX_PER_KIND = 16
+MAX_PER_KIND = 32
 
 _Key = tuple[HostEventKind, str | None, str | None, bool]
 

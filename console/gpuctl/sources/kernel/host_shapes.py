@@ -1,4 +1,4 @@
-"""The messages that tell of trouble with memory, processors and storage. Each is matched from its start."""
+"""Messages about memory, processors, storage and links. Each is matched from its start."""
 
 import re
 
@@ -33,6 +33,11 @@ _SHAPES: tuple[tuple[HostEventKind, str], ...] = (
     ("nfs_silent", r"nfs: server (?P<subject>\S+) not responding, still trying"),
     ("nfs_back", r"nfs: server (?P<subject>\S+) OK"),
     ("lustre_eviction", r"Lustre(?:Error)?: (?:\S+: ){1,2}This client was evicted by (?P<subject>[\w-]+);"),
+    (
+        "link_down",
+        r"(?:\S+ \S+ )?(?P<subject>[\w.-]+):? "
+        r"(?:NIC Link is Down|Link down|Device link is down|Port: \d+ Link DOWN)",
+    ),
 )
 _PATTERNS = tuple((kind, re.compile(pattern, re.ASCII)) for kind, pattern in _SHAPES)
 _NO_DISK = re.compile(r"(?:loop|sr|fd|nbd|zram)\d")

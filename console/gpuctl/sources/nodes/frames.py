@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from gpuctl.model.chassis import Chassis
 from gpuctl.model.cloud import Cloud
 from gpuctl.model.gpu import GpuState, Process
+from gpuctl.model.interconnect import Interconnect
 from gpuctl.model.port import PortState
 from gpuctl.model.report import HostInfo, NvmlState
 from gpuctl.model.storage import Storage
@@ -47,6 +48,10 @@ class KernelFrame(Struct, tag_field="t", tag="kernel"):
     truncated: bool = False
 
 
+class InterconnectFrame(Struct, tag_field="t", tag="interconnect"):
+    interconnect: Interconnect
+
+
 class StorageFrame(Struct, tag_field="t", tag="storage"):
     storage: Storage
 
@@ -59,7 +64,7 @@ class CloudFrame(Struct, tag_field="t", tag="cloud"):
     cloud: Cloud
 
 
-PlainFrame = ProcessesFrame | StorageFrame | ChassisFrame | CloudFrame
+PlainFrame = ProcessesFrame | InterconnectFrame | StorageFrame | ChassisFrame | CloudFrame
 """Each holds one field of the report, under the same name."""
 FactFrame = PlainFrame | HostFrame | GpusFrame | PortsFrame | KernelFrame
 Frame = SampleFrame | FactFrame

@@ -1,0 +1,1 @@
+"""Rules about storage, the host, cooling, drift, posture and the cloud."""
