@@ -1,0 +1,1 @@
+"""Tables and page sections about storage, racks, drift and the host."""
