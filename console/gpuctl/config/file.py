@@ -2,13 +2,13 @@
 
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from platformdirs.unix import Unix
 
 from gpuctl.config.settings import Settings
+from gpuctl.config.spelling import nearest
 from gpuctl.config.textfile import read_text
 from gpuctl.config.values import checked
 from gpuctl.model.errors import UsageError
@@ -50,7 +50,7 @@ def load_settings(flags: Mapping[str, object], config: Path | None = None) -> Se
     tables = [file.clusters[name] for file in files if name in file.clusters]
     known = sorted({cluster for file in files for cluster in file.clusters})
     if name is not None and not tables and (known or "cluster" in given):
-        remedy = _nearest(name, known) or f"Add [clusters.{name}] to {config or user_file()}"
+        remedy = nearest(name, known) or f"Add [clusters.{name}] to {config or user_file()}"
         raise UsageError(f"no cluster named {name!r} is in the config", remedy)
     if (
         name is None
@@ -91,7 +91,7 @@ def _layer(table: Mapping[str, object], path: Path, prefix: str) -> Layer:
         if key in ("yes", "force"):
             raise UsageError(f"{path}: {prefix}{key} cannot be set in a file", f"Give --{key} each time")
         if key not in known:
-            remedy = _nearest(key, known if prefix else [*known, "clusters"])
+            remedy = nearest(key, known if prefix else [*known, "clusters"])
             raise UsageError(f"{path}: unknown key {prefix}{key}", remedy)
     layer = {key: checked(key, value, f"{path}: {prefix}{key}", path.parent) for key, value in table.items()}
     _refuse_rivals(layer, lambda key: f"{prefix}{key}", f"{path}: ")
@@ -111,7 +111,8 @@ def _merged(layers: Iterable[Layer]) -> Layer:
             for one, other in (pair, pair[::-1]):
                 if layer.get(one):
                     merged.pop(other, None)
-        merged |= layer
+        runbooks = merged.get("runbooks", {}) | layer.get("runbooks", {})
+        merged |= layer | ({"runbooks": runbooks} if runbooks else {})
     return merged
 
 
@@ -122,11 +123,6 @@ def _is_there(path: Path) -> bool:
     except OSError as error:
         return not isinstance(error, FileNotFoundError | NotADirectoryError)
     return True
-
-
-def _nearest(word: str, known: list[str]) -> str | None:
-    near = get_close_matches(word.lower().replace("-", "_"), known, n=1, cutoff=0)
-    return f"The nearest known one is {near[0]}" if near else None
 
 
 def _flag(key: str) -> str:

@@ -6,6 +6,7 @@ from typing import get_type_hints
 import msgspec
 from msgspec import inspect
 
+from gpuctl.config.runbooks import read_runbooks
 from gpuctl.config.settings import SPANS, Settings
 from gpuctl.config.span import parse_span
 from gpuctl.model.errors import UsageError
@@ -18,6 +19,8 @@ _SSH_WORDS = ("jump", "login", "user")
 
 def checked(key: str, value: object, where: str, base: Path) -> object:
     """The value in its setting's type. `where` names it in errors, and relative paths start at `base`."""
+    if key == "runbooks":
+        return read_runbooks(value, where)
     kind = _TYPES[key]
     if isinstance(value, str):
         value = value.strip()

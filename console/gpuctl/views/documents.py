@@ -11,7 +11,7 @@ from gpuctl.model.gpu import clock_reason_names
 from gpuctl.model.node import Node
 from gpuctl.model.scheduling import Job, ScheduledNode
 from gpuctl.model.snapshot import Gpu, Mig, Port, Snapshot
-from gpuctl.store.records import Entry
+from gpuctl.store.records import Entry, TargetEnded
 from gpuctl.views.tables.gpus import gpu_rows
 from gpuctl.views.units import timestamp
 
@@ -102,6 +102,19 @@ def outcome_document(outcome: Outcome) -> Document:
     plan, verdicts = outcome.plan, {ended.target: ended for ended in outcome.verdicts}
     parts = {part.target: part for part in plan.proposal.parts}
     journalled = outcome.result not in ("refused", "dry_run") and plan.changes_something
+    results = {
+        target: {
+            **(
+                _ending(verdicts[target])
+                if target in verdicts
+                else {"result": outcome.result, "detail": None, "output": ""}
+            ),
+            "commands": [line for step in parts[target].steps for line in step.commands]
+            if target in parts
+            else [],
+        }
+        for target in plan.action.targets
+    }
     return {
         "id": plan.id if journalled else None,
         "title": plan.title,
@@ -110,17 +123,7 @@ def outcome_document(outcome: Outcome) -> Document:
         "checks": list(dict.fromkeys((*plan.proposal.checks, *outcome.refusals))),
         "refused_by": sorted({check.name for check in outcome.refusals}),
         "jobs": [job.id for job in plan.proposal.jobs],
-        "nodes": [
-            {
-                "node": target,
-                "result": verdicts[target].verdict if target in verdicts else outcome.result,
-                "detail": verdicts[target].detail if target in verdicts else None,
-                "commands": [line for step in parts[target].steps for line in step.commands]
-                if target in parts
-                else [],
-            }
-            for target in plan.action.targets
-        ],
+        **_by_target(results, plan.action.on_jobs),
     }
 
 
@@ -128,14 +131,21 @@ def entry_document(entry: Entry, *, whole: bool) -> Document:
     document = {
         **_fields(entry.began),
         "result": entry.status,
-        "nodes": [
-            {"node": ended.target, "result": ended.verdict, "detail": ended.detail}
-            for ended in entry.verdicts.values()
-        ],
+        **_by_target({name: _ending(ended) for name, ended in entry.verdicts.items()}, entry.began.on_jobs),
     }
     if whole:
         document["records"] = [{"t": to_builtins(record)["t"], **_fields(record)} for record in entry.records]
     return document
+
+
+def _ending(ended: TargetEnded) -> Document:
+    return {"result": ended.verdict, "detail": ended.detail, "output": ended.output}
+
+
+def _by_target(results: dict[str, Document], on_jobs: bool) -> Document:
+    """Both lists are always there, and one is empty."""
+    rows = [{"job" if on_jobs else "node": target, **result} for target, result in results.items()]
+    return {"nodes": [] if on_jobs else rows, "job_results": rows if on_jobs else []}
 
 
 def _fields(struct: Struct) -> Document:

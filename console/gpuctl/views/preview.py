@@ -1,19 +1,19 @@
 """A plan, its progress and its outcome, for the screen and the command line alike."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from rich.text import Text
 
 from gpuctl.actions.checks import CHECKS
 from gpuctl.actions.outcome import Outcome
-from gpuctl.actions.plan import Check, Plan
-from gpuctl.model.hostlist import fold
+from gpuctl.actions.plan import Check, Part, Plan, spelled
 from gpuctl.model.text import counted, one_line
 from gpuctl.store.records import AnyRecord, Continued, Note, Ran, StepBegan, StepEnded, TargetEnded, Undone
 from gpuctl.views import look
 
 MAX_JOBS = 12
+MAX_QUIET_LINES = 4
 
 _PASSED = ("✔ ", look.GOOD)
 _FAILED = ("✖ ", look.CRITICAL)
@@ -28,9 +28,9 @@ _VERDICT_MARK = {
 
 
 def preview(plan: Plan) -> list[Text]:
-    proposal = plan.proposal
+    proposal, on_jobs = plan.proposal, plan.action.on_jobs
     lines = [Text.assemble((one_line(plan.title), "bold"), f" on {one_line(plan.cluster)}")]
-    lines += _section("Checks", _checks(proposal.checks, plan.forced))
+    lines += _section("Checks", _checks(proposal.checks, plan.forced, on_jobs))
     jobs = [
         Text(
             one_line(
@@ -41,13 +41,10 @@ def preview(plan: Plan) -> list[Text]:
     ]
     if len(proposal.jobs) > MAX_JOBS:
         jobs.append(Text(f"and {counted(len(proposal.jobs) - MAX_JOBS, 'more job')}"))
-    lines += _section("Who is affected", jobs + [Text(proposal.effect)] * bool(proposal.effect))
-    commands = []
-    for part in proposal.parts:
-        if part.note:
-            commands.append(Text(one_line(f"{part.target}: {part.note}"), look.FAINT))
-        commands += [Text(one_line(command), look.ACCENT) for step in part.steps for command in step.commands]
-    return lines + _section("Commands", commands)
+    lines += _section(
+        "Who is affected", jobs + [Text(one_line(line)) for line in proposal.effect.splitlines()]
+    )
+    return lines + _section("Commands", _commands(proposal.parts, on_jobs))
 
 
 def refusal(check: Check) -> str:
@@ -57,13 +54,15 @@ def refusal(check: Check) -> str:
     return one_line(f"refused by the check {check.name}: {where}{check.detail}{way}")
 
 
-def progress(record: AnyRecord) -> list[Text]:
-    """What there is to say about one line of the journal."""
+def progress(record: AnyRecord, *, whole: bool = False) -> list[Text]:
+    """What there is to say about one line of the journal. A long output of a success is only in the whole."""
     match record:
         case StepBegan():
             return [Text(one_line(f"{record.target}: {record.title}"))]
         case Ran():
             output = [line for line in record.output.splitlines() if line.strip()]
+            if record.ok and len(output) > MAX_QUIET_LINES and not whole:
+                output = []
             command = Text(one_line(f"  $ {record.command}"), look.ACCENT)
             return [command, *(Text(f"    {one_line(line)}", look.FAINT) for line in output)]
         case Note():
@@ -78,15 +77,18 @@ def progress(record: AnyRecord) -> list[Text]:
     return []
 
 
-def verdicts(ended: Iterable[TargetEnded]) -> list[Text]:
-    """Nodes that ended alike share a line."""
-    alike: dict[tuple[str, str], list[str]] = defaultdict(list)
+def verdicts(ended: Iterable[TargetEnded], on_jobs: bool = False) -> list[Text]:
+    """Targets that ended alike, and printed the same, share their lines."""
+    alike: dict[tuple[str, str, str], list[str]] = defaultdict(list)
     for one in ended:
-        alike[one.verdict, one.detail].append(one.target)
-    return [
-        Text.assemble(_VERDICT_MARK[verdict], one_line(f"{fold(targets)}: {detail}"))
-        for (verdict, detail), targets in alike.items()
-    ]
+        alike[one.verdict, one.detail, one.output].append(one.target)
+    lines = []
+    for (verdict, detail, output), targets in alike.items():
+        lines.append(
+            Text.assemble(_VERDICT_MARK[verdict], one_line(f"{spelled(targets, on_jobs)}: {detail}"))
+        )
+        lines += map(_printed, output.splitlines())
+    return lines
 
 
 def conclusion(outcome: Outcome) -> list[Text]:
@@ -94,7 +96,7 @@ def conclusion(outcome: Outcome) -> list[Text]:
         return [Text.assemble(_FAILED, refusal(check)) for check in outcome.refusals]
     if outcome.result == "dry_run":
         return [Text("Dry run: nothing was changed.")]
-    lines = verdicts(outcome.verdicts)
+    lines = verdicts(outcome.verdicts, outcome.plan.action.on_jobs)
     if outcome.journal_error:
         lines.append(Text.assemble(_FORCED, one_line(outcome.journal_error)))
     if outcome.plan.changes_something:
@@ -102,7 +104,26 @@ def conclusion(outcome: Outcome) -> list[Text]:
     return lines
 
 
-def _checks(checks: Iterable[Check], forced: frozenset[str]) -> list[Text]:
+def _printed(line: str) -> Text:
+    """Indented, so that it cannot pass for a verdict, and with its columns kept."""
+    line = line.expandtabs().rstrip()
+    return Text(" " * (4 + len(line) - len(line.lstrip())) + one_line(line.lstrip()))
+
+
+def _commands(parts: Sequence[Part], on_jobs: bool) -> list[Text]:
+    """Targets that get the same commands share them."""
+    alike: dict[tuple[str | None, tuple[str, ...]], list[str]] = defaultdict(list)
+    for part in parts:
+        alike[part.note, tuple(line for step in part.steps for line in step.commands)].append(part.target)
+    lines = []
+    for (note, commands), targets in alike.items():
+        if note or (commands and len(parts) > 1 and not on_jobs):
+            lines.append(Text(one_line(f"{spelled(targets, on_jobs)}: {note or ''}".rstrip()), look.FAINT))
+        lines += [Text(one_line(line), look.ACCENT) for command in commands for line in command.split("\n")]
+    return lines
+
+
+def _checks(checks: Iterable[Check], forced: frozenset[str], on_jobs: bool) -> list[Text]:
     alike: dict[tuple[bool, str, str], list[str]] = defaultdict(list)
     for check in checks:
         alike[check.passed, check.name, check.detail] += [check.target] if check.target else []
@@ -110,7 +131,7 @@ def _checks(checks: Iterable[Check], forced: frozenset[str]) -> list[Text]:
         Text.assemble(
             _PASSED if passed else _FORCED if name in forced else _FAILED,
             name + (" (forced)" if name in forced and not passed else ""),
-            one_line(f": {fold(targets)}: {detail}" if targets else f": {detail}"),
+            one_line(f": {spelled(dict.fromkeys(targets), on_jobs)}: {detail}" if targets else f": {detail}"),
         )
         for (passed, name, detail), targets in sorted(alike.items(), key=lambda item: item[0][0])
     ]

@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+from gpuctl.findings.maintenance import under_maintenance
 from gpuctl.model.finding import Finding
 from gpuctl.model.hostlist import fold
 from gpuctl.model.node import Node
@@ -21,9 +22,12 @@ class Verdict(NamedTuple):
 
 
 def judge(snapshot: Snapshot) -> Verdict:
-    """Nodes that are already drained do not count: somebody knows."""
+    """Nodes that are already drained do not count, nor do quiet findings: somebody knows."""
     drained = {name for name, node in snapshot.nodes.items() if _has(node, "drain")}
-    open_ = [one for one in snapshot.findings if not (one.nodes and drained.issuperset(one.nodes))]
+    reserved = {name for name, node in snapshot.nodes.items() if under_maintenance(snapshot, node)} - drained
+    open_ = [
+        one for one in snapshot.findings if not (one.quieted or (one.nodes and drained.issuperset(one.nodes)))
+    ]
     counts = {
         severity: sum(one.severity == severity and not one.blind for one in open_)
         for severity in ("critical", "warning")
@@ -32,7 +36,9 @@ def judge(snapshot: Snapshot) -> Verdict:
     expected = [
         node
         for node in snapshot.nodes.values()
-        if node.name not in drained and not _has(node, "powered_down")
+        if node.name not in drained
+        and not _has(node, "powered_down")
+        and (node.name not in reserved or _in_sight(node))
     ]
     if unseen := [node.name for node in expected if not _in_sight(node)]:
         gaps.append(f"cannot see all of {fold(unseen)}")
@@ -45,6 +51,8 @@ def judge(snapshot: Snapshot) -> Verdict:
     parts.append(f"{len(expected) - len(unseen):,} of {counted(len(expected), 'node')} checked")
     if drained:
         parts.append(f"{len(drained):,} drained and not counted")
+    if reserved:
+        parts.append(f"{len(reserved):,} under maintenance")
     return Verdict(status, f"{status.upper()}: {', '.join(parts)}", open_, gaps)
 
 

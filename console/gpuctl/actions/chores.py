@@ -1,0 +1,141 @@
+"""The smaller actions on nodes and the site's runbooks, as a screen offers them."""
+
+from collections.abc import Mapping
+from functools import partial
+
+from gpuctl.actions.exec import Exec
+from gpuctl.actions.kill import Kill, read_signal
+from gpuctl.actions.offer import Offer, Question, Selection
+from gpuctl.actions.plan import Action
+from gpuctl.actions.power import PowerLimit, read_watts
+from gpuctl.actions.repair.offers import read_policy
+from gpuctl.actions.reserve import reservation
+from gpuctl.actions.reset.gpus import Target
+from gpuctl.actions.restart import UNDER_JOBS, Restart
+from gpuctl.actions.runbook import RunRunbook
+from gpuctl.model.gpu import Process
+from gpuctl.model.text import one_line
+from gpuctl.monitor.cluster import Cluster
+from gpuctl.sources.scheduler import CanReserve
+
+MAX_KILLS = 8
+
+
+def kills(cluster: Cluster, selection: Selection) -> list[Offer]:
+    processes = list(selection.processes)
+    if not processes and len(selection.gpus) == 1:
+        (gpu,) = selection.gpus
+        if node := cluster.monitor.snapshot.nodes.get(gpu.node):
+            processes = [(node.name, one) for one in node.report.processes if one.pci == gpu.pci]
+    return [
+        Offer(
+            f"Kill {process.pid}",
+            one_line(f"{process.user or '?'}: {process.command or '?'}")[:60],
+            (Question("signal", "Signal (TERM or KILL)", "TERM"),),
+            partial(_kill, name, process),
+        )
+        for name, process in processes[:MAX_KILLS]
+    ]
+
+
+def upkeep(cluster: Cluster, selection: Selection) -> list[Offer]:
+    if not (nodes := selection.nodes):
+        return []
+    found = []
+    if cluster.dialer:
+        watts = (Question("watts", "Watts"),)
+        on = _targets(selection)
+        found += [
+            Offer("Power limit", "cap the GPUs", watts, lambda it: PowerLimit(on, read_watts(it["watts"]))),
+            *_restarts(cluster, selection),
+            Offer(
+                "Exec",
+                "run a command on each node",
+                (Question("command", "Command"),),
+                lambda it: Exec(nodes, (it["command"],)),
+            ),
+        ]
+    if isinstance(cluster.scheduler, CanReserve):
+        when = (
+            Question("start", "Start (now, in 2h, 22:00, sat 9am UTC)", "now"),
+            Question("duration", "Duration", "4h"),
+        )
+        found.append(
+            Offer(
+                "Reserve",
+                "a maintenance window",
+                when,
+                lambda it: reservation(nodes, it["start"], it["duration"]),
+            )
+        )
+    return found
+
+
+def runbooks(cluster: Cluster, selection: Selection) -> list[Offer]:
+    """Those for which the selection has all that they need."""
+    finding = selection.finding
+    has = {
+        "node": selection.nodes,
+        "gpu": selection.gpus,
+        "job": len(selection.jobs) == 1,
+        "finding": finding,
+    }
+    found = []
+    for name, runbook in cluster.settings.runbooks.items():
+        if all(has[need] for need in runbook.needs) and (cluster.dialer or runbook.on == "console"):
+            on = tuple(map(Target, selection.nodes)) if "node" in runbook.needs else ()
+            action = RunRunbook(
+                name,
+                _targets(selection) if "gpu" in runbook.needs else on,
+                selection.jobs[0] if "job" in runbook.needs else None,
+                finding.title if finding else None,
+            )
+            found.append(
+                Offer(name, one_line(runbook.summary or runbook.command), (), partial(_just, action))
+            )
+    return found
+
+
+def _restarts(cluster: Cluster, selection: Selection) -> list[Offer]:
+    """A service that jobs depend on is an offer of its own, with the question about them."""
+    nodes, snapshot = selection.nodes, cluster.monitor.snapshot
+    services = cluster.settings.all_services
+    busy = any(snapshot.nodes[name].jobs for name in nodes if name in snapshot.nodes)
+    jobs = (Question("jobs", "Jobs in the way (wait SPAN, requeue, or both)", "wait 1h"),) if busy else ()
+
+    def restart(service: str | None, answers: Mapping[str, str]) -> Action:
+        policy = read_policy(answers.get("jobs", ""))
+        return Restart(nodes, service or answers["service"].strip(), policy=policy)
+
+    found = [
+        Offer(
+            f"Restart {service.removeprefix('nvidia-')}",
+            "empties the node first",
+            jobs,
+            partial(restart, service),
+        )
+        for service in services
+        if service in UNDER_JOBS
+    ]
+    if others := [service for service in services if service not in UNDER_JOBS]:
+        question = Question(
+            "service", f"Service ({', '.join(others)})", "slurmd" if "slurmd" in others else ""
+        )
+        found.append(Offer("Restart a service", "running jobs go on", (question,), partial(restart, None)))
+    return found
+
+
+def _kill(node: str, process: Process, answers: Mapping[str, str]) -> Action:
+    return Kill(node, process.pid, read_signal(answers["signal"]), process.start_ticks)
+
+
+def _just(action: Action, _: Mapping[str, str]) -> Action:
+    return action
+
+
+def _targets(selection: Selection) -> tuple[Target, ...]:
+    """The selected GPUs, or else the whole nodes."""
+    gpus: dict[str, tuple[str, ...]] = {}
+    for gpu in selection.gpus:
+        gpus[gpu.node] = (*gpus.get(gpu.node, ()), gpu.uuid or gpu.pci)
+    return tuple(Target(*pair) for pair in gpus.items()) or tuple(map(Target, selection.nodes))
