@@ -1,0 +1,50 @@
+"""A plan's steps with their exact commands, and what becomes of them if one fails."""
+
+from collections.abc import Iterable, Iterator
+
+from rich.text import Text
+
+from gpuctl.actions.node.step import NodeStep
+from gpuctl.actions.plan import Plan, Step, Then, spelled
+from gpuctl.model.text import one_line
+from gpuctl.views import look
+
+
+def steps(plan: Plan) -> list[Text]:
+    parts, lines = plan.proposal.parts, []
+    for part in parts:
+        if part.note:
+            lines.append(Text(one_line(f"{part.target}: {part.note}"), look.FAINT))
+        elif len(parts) > 1:
+            lines.append(Text(one_line(part.target)))
+        for number, step in enumerate(part.steps, 1):
+            lines += [Text(one_line(f"{number}. {step.title}")), *_commands(step.commands)]
+    return lines
+
+
+def on_failure(plan: Plan) -> list[Text]:
+    parts, lines = [part for part in plan.proposal.parts if part.steps], []
+    if claimed := [part.target for part in parts if part.claim]:
+        stays = "stays drained, and its reason says" if len(claimed) == 1 else "stay drained, and say"
+        lines.append(Text(one_line(f"Once drained, {spelled(claimed, False)} {stays} why.")))
+    if plan.proposal.destructive and len(parts) > 1:
+        lines.append(Text(one_line(f"{parts[0].target} goes first, alone. No batch starts after a failure.")))
+    for part in parts:
+        if undo := list(dict.fromkeys(_undone(part.steps))):
+            lines.append(
+                Text(one_line(f"{part.target} undoes what it had got to, even if the console is gone:"))
+            )
+            lines += _commands(undo)
+    return lines
+
+
+def _undone(steps: Iterable[Step]) -> Iterator[str]:
+    for step in steps:
+        if isinstance(step, Then):
+            yield from _undone(step.expected)
+        elif isinstance(step, NodeStep):
+            yield from (str(undo) for change in reversed(step.changes) for undo in change.undo if undo.argv)
+
+
+def _commands(commands: Iterable[str]) -> list[Text]:
+    return [Text(f"   {one_line(command)}", look.ACCENT) for command in commands]
