@@ -14,15 +14,18 @@ from cyclopts import App, CycloptsError, Parameter
 
 from gpuctl.cli import (
     check,
+    chores,
     clear,
     doctor,
     drain,
     get,
+    jobs,
     mig,
     reboot,
     repair,
     reset,
     resume,
+    runbook,
     snapshot,
     sudoers,
     top,
@@ -52,11 +55,14 @@ def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
 _COMMANDS: tuple[Callable[..., Any], ...] = (
     top.top, top.demo, get.get, snapshot.snapshot, check.check, doctor.doctor, drain.drain,
     resume.resume, repair.repair, reset.reset, reboot.reboot, clear.clear,
+    jobs.cancel, jobs.requeue, jobs.hold, jobs.release, chores.kill, chores.power_limit, chores.restart,
+    chores.reserve, chores.exec_, runbook.runbook,
     mig.mig, actions, sudoers.sudoers, completion,
 )  # fmt: skip
 for _place, _command in enumerate(_COMMANDS):
     app.command(_command)
-    app[_command.name[0] if isinstance(_command, App) else _command.__name__].sort_key = _place
+    _name = _command.name[0] if isinstance(_command, App) else _command.__name__
+    app[_name.strip("_").replace("_", "-")].sort_key = _place
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 from platformdirs.unix import Unix
 
+from gpuctl.config.runbooks import Runbook
+
 SchedulerName = Literal["auto", "slurm", "none"]
 Service = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_.@-]{0,99}\Z")]
 
@@ -58,6 +60,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     switch_labels: tuple[str, ...] = ("switch", "leaf")
     topology_file: Path | None = None
     ibnetdiscover_file: Path | None = None
+    runbooks: dict[str, Runbook] = {}
     ascii: bool = False
     state_dir: Path = field(default_factory=lambda: Unix("gpuctl").user_state_path)
     gres_hook: str | None = None

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from gpuctl.findings.crowds import fold_alike
+from gpuctl.findings.maintenance import quieted
 from gpuctl.findings.rules import judge_fleet, judge_node, judge_peers
 from gpuctl.findings.thresholds import Thresholds
 from gpuctl.model.finding import SEVERITY_ORDER, Finding
@@ -37,7 +38,7 @@ class Tracker:
             self._judged = [*fold_alike(alone, self._thresholds), *judge_peers(snapshot, self._thresholds)]
         found = [*self._judged, *judge_fleet(snapshot, history, self._thresholds)]
         self._open = {finding.id: self._continued(finding, snapshot) for finding in found}
-        return _worst_first(self._open.values(), snapshot)
+        return _worst_first((quieted(finding, snapshot) for finding in self._open.values()), snapshot)
 
     def _continued(self, finding: Finding, snapshot: Snapshot) -> Finding:
         """A finding keeps its start, and the jobs that failed while it had them: it may have killed them."""

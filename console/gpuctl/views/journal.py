@@ -17,6 +17,7 @@ MAX_UNFINISHED = 3
 STATUS_STYLE = {
     "done": look.GOOD,
     "failed": look.CRITICAL,
+    "refused": look.CRITICAL,
     "interrupted": look.CRITICAL,
     "stopped": look.WARNING,
     "waiting": look.WARNING,
@@ -29,6 +30,8 @@ def _local_time(at: float, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:
 
 
 def _summary(entry: Entry) -> str | None:
+    if entry.status in ("running", "interrupted"):
+        return _last_step(entry).strip() or None
     worst = sorted(entry.verdicts.values(), key=lambda ended: ended.verdict in ("done", "unchanged"))
     return worst[0].detail if worst else None
 
@@ -57,6 +60,26 @@ def actions_listing(entries: Sequence[Entry]) -> Listing[Entry]:
     )
 
 
+def headline(entry: Entry) -> Text:
+    status = entry.status
+    return Text.assemble((one_line(entry.began.title), "bold"), "  ", (status, STATUS_STYLE.get(status, "")))
+
+
+def course(entry: Entry) -> list[Text]:
+    """Each step and command with its time, and how it ended."""
+    lines = [
+        Text.assemble((_local_time(record.at, "%H:%M:%S "), look.FAINT), line)
+        for record in entry.records
+        for line in progress(record, whole=True)
+    ]
+    # The verdicts of one that has been continued are those of its last try.
+    return (
+        lines
+        if entry.status == "running"
+        else [*lines, Text(), *verdicts(entry.verdicts.values(), began.on_jobs)]
+    )
+
+
 def story(entry: Entry) -> list[Text]:
     """Who, what and when, each command with its output, and the result."""
     began = entry.began
@@ -69,19 +92,11 @@ def story(entry: Entry) -> list[Text]:
         "jobs": ", ".join(began.jobs),
         "forced": ", ".join(began.forced),
     }
-    lines = [
-        Text.assemble(
-            (one_line(began.title), "bold"), "  ", (entry.status, STATUS_STYLE.get(entry.status, ""))
-        )
-    ]
+    lines = [headline(entry)]
     lines += [
         Text.assemble((f"{name:<9}", look.FAINT), one_line(fact)) for name, fact in facts.items() if fact
     ]
-    lines.append(Text())
-    for record in entry.records:
-        stamp = Text(_local_time(record.at, "%H:%M:%S "), look.FAINT)
-        lines += [stamp + line for line in progress(record)]
-    lines += [Text(), *verdicts(entry.verdicts.values())]
+    lines += [Text(), *course(entry)]
     if undo := [line for record in entry.records if isinstance(record, StepBegan) for line in record.undo]:
         lines += [Text(), Text("To undo by hand", "bold"), *(Text(f"  {one_line(line)}") for line in undo)]
     if entry.damaged_lines:
@@ -91,19 +106,23 @@ def story(entry: Entry) -> list[Text]:
     return lines
 
 
-def unfinished(journal: Journal, cluster: str) -> list[str]:
-    """A line for each of the latest actions that was left half-done on this cluster."""
+def half_done(journal: Journal, cluster: str) -> list[Entry]:
     try:
-        entries = [
-            entry for entry in journal.entries()[0] if entry.unfinished and entry.began.cluster == cluster
-        ]
+        return [one for one in journal.entries()[0] if one.unfinished and one.began.cluster == cluster]
     except JournalError:
         return []  # The check `journal` and the Actions screen say what is wrong with it.
+
+
+def standing(entry: Entry) -> str:
+    began = entry.began
+    return one_line(f"{began.title} by {began.user} is unfinished ({entry.status}{_last_step(entry)})")
+
+
+def unfinished(journal: Journal, cluster: str) -> list[str]:
+    """A line for each of the latest actions that was left half-done on this cluster."""
+    entries = half_done(journal, cluster)
     lines = [
-        one_line(
-            f"{entry.began.title} by {entry.began.user} is unfinished ({entry.status}{_last_step(entry)}): "
-        )
-        + f"`gpuctl actions continue {one_line(entry.id)}` or `undo`"
+        f"{standing(entry)}: `gpuctl actions continue {one_line(entry.id)}` or `undo`"
         for entry in entries[:MAX_UNFINISHED]
     ]
     more = len(entries) - len(lines)
