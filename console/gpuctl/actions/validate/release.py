@@ -11,14 +11,14 @@ from gpuctl.model.burnin.hold import Hold
 from gpuctl.model.errors import GpuctlError
 from gpuctl.model.requests import Request
 from gpuctl.model.scheduling import ScheduledNode
-from gpuctl.sources.scheduler import CanReserve, CanRunSuites
-from gpuctl.sources.slurm.batch import SlurmBatch
+from gpuctl.sources.scheduler import CanReserve
+from gpuctl.sources.slurm.batch import HasBatch, SlurmBatch
 
 LEAVING_S = 300.0  # For the job's processes to end and its epilog to run.
 
 
 def batch_of(context: Context) -> SlurmBatch:
-    if not isinstance(scheduler := context.scheduler, CanRunSuites):
+    if not isinstance(scheduler := context.scheduler, HasBatch):
         raise GpuctlError(f"a suite cannot be run through {scheduler.route}", "Give --login HOST")
     return scheduler.batch()
 

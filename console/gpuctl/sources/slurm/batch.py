@@ -7,6 +7,7 @@ already there. So the drain is lifted, behind a reservation, only until the job 
 import math
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
+from typing import Protocol, runtime_checkable
 
 from gpuctl.model.burnin.hold import Hold
 from gpuctl.model.errors import SourceError
@@ -95,6 +96,13 @@ class SlurmBatch:
             f"--ntasks={ranks * len(nodes)}", f"--ntasks-per-node={ranks}", "--cpu-bind=none",
             "--kill-on-bad-exit=1", "--chdir=/", *options,
         )  # fmt: skip
+
+
+@runtime_checkable
+class HasBatch(Protocol):
+    """slurmrestd has none: it cannot start a job's steps."""
+
+    def batch(self) -> SlurmBatch: ...
 
 
 def _update(nodes: Sequence[str], *changes: str) -> Command:
