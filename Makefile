@@ -5,7 +5,7 @@ WORKERS ?= 4
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-LAB_PACKAGES := gcc git libc6-dev libnss-wrapper procps psmisc python3 sudo tcsh tmux zsh \
+LAB_PACKAGES := fio gcc git hpcc libc6-dev libnss-wrapper procps psmisc python3 sudo tcsh tmux zsh \
 	openssh-client openssh-server \
 	mariadb-server-core munge slurm-client slurmctld slurmd slurmdbd slurmrestd \
 	slurm-wlm-basic-plugins slurm-wlm-jwt-plugin slurm-wlm-mysql-plugin

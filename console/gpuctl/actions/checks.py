@@ -32,7 +32,7 @@ CHECKS = {
     "lock": CheckKind("No other action is at work on the node.", forceable=True),
     "changed": CheckKind("What would be done is still what the preview showed."),
     "confirm": CheckKind("Somebody said yes, at a terminal or with `--yes`."),
-    "state": CheckKind("The job, process or service is there, in a state that allows this."),
+    "state": CheckKind("The node, job, process or service is there, in a state that allows this."),
     "range": CheckKind("The GPU takes that power limit."),
     "output": CheckKind("The end of a job's output can be saved before a requeue.", forceable=True),
     "operator": CheckKind("A job that is cancelled through slurmrestd is the caller's own.", forceable=True),

@@ -9,6 +9,7 @@ from typing import ClassVar, Protocol
 from msgspec import Struct
 
 from gpuctl.actions.context import Context
+from gpuctl.model.burnin.results import Score
 from gpuctl.model.errors import GpuctlError
 from gpuctl.model.hostlist import fold
 from gpuctl.model.program import NodeCommand
@@ -35,6 +36,9 @@ class Log(Protocol):
 
     def note(self, text: str, **facts: str) -> None:
         """The facts are for a later run: see `Entry.facts`."""
+
+    def scored(self, score: Score) -> None:
+        """The target's result in a suite, which is kept with its verdict."""
 
     def printed(self, output: str) -> None:
         """Output that is the point of the action, and so is shown with its result."""

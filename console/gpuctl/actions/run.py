@@ -127,7 +127,7 @@ class Run:
         return waiting.result()
 
     def _ended(self, part: Part, verdict: Verdict, detail: str) -> TargetEnded:
-        output = self._scribe.outputs.get(part.target, "")
-        ended = TargetEnded(part.target, verdict, detail, output, at=time.time())
+        output, score = self._scribe.outputs.get(part.target, ""), self._scribe.scores.get(part.target)
+        ended = TargetEnded(part.target, verdict, detail, output, score, at=time.time())
         self._scribe.write(ended)
         return ended

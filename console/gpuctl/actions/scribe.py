@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 
 from gpuctl.actions.context import Context
+from gpuctl.model.burnin.results import Score
 from gpuctl.model.program import NodeCommand
 from gpuctl.store.journal import JournalError, Writer
 from gpuctl.store.records import AboutTo, AnyRecord, Note, Ran, Settled
@@ -21,6 +22,7 @@ class Scribe:
     ) -> None:
         self.error = error
         self.outputs: dict[str, str] = {}
+        self.scores: dict[str, Score] = {}
         self._context = context
         self._writer = writer
         self._on_record = on_record
@@ -54,6 +56,9 @@ class StepLog:
 
     def settled(self) -> None:
         self._scribe.write(Settled(self._target, at=time.time()))
+
+    def scored(self, score: Score) -> None:
+        self._scribe.scores[self._target] = score
 
     def printed(self, output: str) -> None:
         self._scribe.outputs[self._target] = self._scribe.outputs.get(self._target, "") + output

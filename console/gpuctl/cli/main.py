@@ -29,6 +29,7 @@ from gpuctl.cli import (
     snapshot,
     sudoers,
     top,
+    validate,
 )
 from gpuctl.cli.actions import actions
 from gpuctl.cli.output import Output
@@ -57,7 +58,7 @@ _COMMANDS: tuple[Callable[..., Any], ...] = (
     resume.resume, repair.repair, reset.reset, reboot.reboot, clear.clear,
     jobs.cancel, jobs.requeue, jobs.hold, jobs.release, chores.kill, chores.power_limit, chores.restart,
     chores.reserve, chores.exec_, runbook.runbook,
-    mig.mig, actions, sudoers.sudoers, completion,
+    validate.validate, validate.suites, mig.mig, actions, sudoers.sudoers, completion,
 )  # fmt: skip
 for _place, _command in enumerate(_COMMANDS):
     app.command(_command)

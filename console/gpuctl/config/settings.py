@@ -7,6 +7,7 @@ from msgspec import Meta, Struct, field
 from platformdirs.unix import Unix
 
 from gpuctl.config.runbooks import Runbook
+from gpuctl.model.burnin.suite import SuiteTable
 
 SchedulerName = Literal["auto", "slurm", "none"]
 Service = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_.@-]{0,99}\Z")]
@@ -61,6 +62,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     topology_file: Path | None = None
     ibnetdiscover_file: Path | None = None
     runbooks: dict[str, Runbook] = {}
+    suites: tuple[SuiteTable, ...] = ()
+    """In the order of the config's layers, the strongest last."""
+    repair_suite: str | None = None
+    """A node must pass it before `repair` resumes it."""
     ascii: bool = False
     state_dir: Path = field(default_factory=lambda: Unix("gpuctl").user_state_path)
     gres_hook: str | None = None

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from gpuctl.model.burnin.results import Score
 from gpuctl.model.program import NodeCommand
 
 VERSION = 1
@@ -94,6 +95,7 @@ class TargetEnded(Record, tag="target_ended"):
     verdict: Verdict
     detail: str
     output: str = ""
+    score: Score | None = None
 
 
 class Ended(Record, tag="ended"):
