@@ -1,114 +1,126 @@
-"""RDMA ports that should be up and are not. Many are uncabled by design, so the node's peers decide."""
+"""Ports in trouble: one finding for each node, unless a switch explains them."""
 
-from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from gpuctl.findings.scheduler import expected_away, standing
+from msgspec.structs import replace
+
+from gpuctl.findings.fabric.error_limits import PORT_LIMITS
+from gpuctl.findings.fabric.flaps import downs_since_boot
+from gpuctl.findings.fabric.nics import missing_nics
+from gpuctl.findings.fabric.node_finding import node_finding
+from gpuctl.findings.fabric.port_faults import Examiner, Fault
+from gpuctl.findings.fabric.rails import Rail, peer_groups, rails_of
+from gpuctl.findings.fabric.switches import Struck, blame_switches
 from gpuctl.findings.thresholds import Thresholds
-from gpuctl.findings.wording import after_drain, dated, shortened, titled
-from gpuctl.model.finding import Finding, PortRef, Severity
+from gpuctl.model.finding import SEVERITY_ORDER, Finding
 from gpuctl.model.node import Node
-from gpuctl.model.port import LinkState, PortState
 from gpuctl.model.snapshot import Snapshot
 
-
-class _Fault(NamedTuple):
-    port: PortState
-    severity: Severity
-    why: str
+# In the order in which they name a finding.
+_ADVICE = {
+    "port-flapping": "reseat the cable at both ends, and replace it if the link drops again",
+    "port-down": "check the cable, the transceivers and the switch port",
+    "port-init": "check that a subnet manager runs (`sminfo`) and reaches this switch",
+    "port-degraded": "reseat the cable so that the link trains again, and replace it if it stays slow",
+    "port-errors": "clean or replace the cable and its transceivers",
+    "port-config": "compare the node's network settings with a peer's",
+}
+_INFO_ADVICE = {
+    "port-down": "watch the node together with its peers, to see whether theirs are up",
+    "port-flapping": "watch the port for an hour, to see whether it still goes down",
+}
 
 
 def port_findings(snapshot: Snapshot, thresholds: Thresholds) -> Iterator[Finding]:
-    builds: dict[str | None, list[Node]] = {}
-    for node in snapshot.nodes.values():
-        if node.report.ports and (node.reach == "ok" or not expected_away(node)):
-            builds.setdefault(_gpu_model(node), []).append(node)
-    for nodes in builds.values():
-        yield from _among_peers(nodes, thresholds)
+    faults: list[Struck] = []
+    for peers in peer_groups(snapshot):
+        short = list(missing_nics(peers))
+        yield from short
+        # The cards after a missing one may bear their neighbours' names.
+        renamed = {finding.nodes[0] for finding in short}
+        faults += _faults(snapshot, [node for node in peers if node.name not in renamed], thresholds)
+        for name in sorted(renamed):
+            faults += (
+                one for one in _faults(snapshot, [snapshot.nodes[name]], thresholds) if _is_sure(one.fault)
+            )
+    blamed, faults = blame_switches(snapshot, faults, thresholds)
+    yield from blamed
+    by_node: dict[str, list[Fault]] = {}
+    for node, fault in faults:
+        by_node.setdefault(node.name, []).append(fault)
+    for name, found in by_node.items():
+        yield _finding(snapshot.nodes[name], found)
 
 
-def _gpu_model(node: Node) -> str | None:
-    for gpu in node.report.gpus:
-        if gpu.name:
-            return gpu.name
-    return None
+def _faults(snapshot: Snapshot, peers: list[Node], thresholds: Thresholds) -> Iterator[Struck]:
+    rails = rails_of(peers)
+    # Passing over at once what is well, or uncabled everywhere, keeps a calm fleet cheap.
+    calm = {key for key, rail in rails.items() if len(peers) > 1 and rail.calm}
+    uncabled = {key for key, rail in rails.items() if len(peers) > 1 and _is_dark(rail)}
+    for node in peers:
+        logged, examiner = node.report.kernel.host_events, Examiner(snapshot, node, thresholds)
+        expects_all = node.place.cables or node.report.cloud.provider
+        for port in node.report.ports:
+            key = port.device, port.port
+            if port.virtual:
+                continue
+            quiet = not (logged or port.rises.hour or downs_since_boot(port) >= thresholds.flaps_per_day)
+            if quiet and key in calm and port.width != 1:
+                continue
+            if quiet and key in uncabled and not (port.has_been_up or expects_all):
+                continue
+            if fault := examiner.fault(port, rails[key]):
+                yield Struck(node, fault)
 
 
-def _among_peers(nodes: list[Node], thresholds: Thresholds) -> Iterator[Finding]:
-    idle = Counter(
-        (port.device, port.port, port.state)
-        for node in nodes
-        for port in node.report.ports
-        if port.state != "active" and not port.virtual
+def _is_dark(rail: Rail) -> bool:
+    return all(look.state == "down" for look in rail.looks)
+
+
+def _is_sure(fault: Fault) -> bool:
+    return fault.severity != "info"
+
+
+def _finding(node: Node, faults: list[Fault]) -> Finding:
+    faults = list(filter(_is_sure, faults)) or faults
+    faults.sort(key=lambda fault: (SEVERITY_ORDER[fault.severity], list(_ADVICE).index(fault.rule)))
+    first = faults[0]
+    alike = sum(fault.state == first.state for fault in faults)
+    name = first.port.key if first.port.rdma else first.port.device
+    finding = node_finding(
+        node,
+        first.rule,
+        first.severity,
+        f"port {name} is {first.state}" if alike == 1 else f"{alike} ports are {first.state}",
+        (_ADVICE if _is_sure(first) else _INFO_ADVICE)[first.rule],
+        [f"{fault.port.key} {fault.why}{_far_end(node, fault)}" for fault in faults],
+        ports=[fault.port for fault in faults],
     )
-    # Leaving out at once what is uncabled everywhere keeps a calm fleet cheap.
-    suspects = {
-        device
-        for (device, _, state), count in idle.items()
-        if state == "init" or (state == "down" and (count < len(nodes) or count == 1))
-    }
-    if not suspects:
-        return
-    ports = [(node, port) for node in nodes for port in node.report.ports if port.device in suspects]
-    states = Counter((port.device, port.port, port.state) for _, port in ports)
-    faults: dict[str, tuple[Node, list[_Fault]]] = {}
-    for node, port in ports:
-        if not port.virtual and (fault := _fault(port, states, thresholds)):
-            faults.setdefault(node.name, (node, []))[1].append(fault)
-    for node, found in faults.values():
-        yield _finding(node, found)
+    if first.rule == "port-init":  # The node is not at fault, so there is nothing to drain.
+        finding = replace(finding, next_step=f"{_ADVICE[first.rule].capitalize()}.")
+    return replace(finding, id=f"port:{node.name}")
 
 
-def _fault(
-    port: PortState, states: Counter[tuple[str, int, LinkState]], thresholds: Thresholds
-) -> _Fault | None:
-    if port.state == "init":
-        return _Fault(port, "warning", "no subnet manager has configured it")
-    if port.state != "down":
-        return None
-    up = states[port.device, port.port, "active"]
-    peers = up + states[port.device, port.port, "down"] - 1
-    if peers and not up:
-        return None
-    was_up = port.counters.get("link_downed", 0) > 0
-    if peers:
-        expected = was_up or up >= thresholds.port_peer_share * peers
-        return _Fault(port, "critical", f"it is up on {up:,} of {peers:,} peers") if expected else None
-    if was_up:
-        return _Fault(port, "critical", "it has been up before")
-    return _Fault(port, "info", "it may be uncabled: there is no peer to compare with")
+def _far_end(node: Node, fault: Fault) -> str:
+    cable = node.place.cables.get(fault.port.key)
+    return f"; its cable goes to {cable.switch} port {cable.port}" if cable else ""
 
 
-def _finding(node: Node, faults: list[_Fault]) -> Finding:
-    sure = [fault for fault in faults if fault.severity != "info"]
-    down = [fault for fault in sure if fault.port.state == "down"]
-    named = down or sure or faults
-    first = named[0]
-    subject = f"port {first.port.key} is" if len(named) == 1 else f"{len(named)} ports are"
-    if down:
-        rule, state = "port-down", "down"
-        step = after_drain(node, rule, "check the cable, the transceivers and the switch port")
-    elif sure:
-        rule, state = "port-init", "stuck in INIT"
-        step = "Check that a subnet manager runs (`sminfo`) and reaches this switch."
-    else:
-        rule, state = "port-down", "down, maybe uncabled"
-        step = "Watch the node together with its peers, to see whether theirs are up."
-    lines = [
-        f"{port.key} is {port.state}{f' ({port.phys_state})' if port.phys_state else ''}; {why}"
-        for port, _, why in sure or faults
-    ]
-    finding = Finding(
-        id=f"port:{node.name}",
-        rule=rule,
-        severity=first.severity,
-        title=titled(f"{subject} {state}"),
-        remedy="inspect" if sure else "watch",
-        next_step=step,
-        nodes=(node.name,),
-        ports=tuple(PortRef(node.name, fault.port.device, fault.port.port) for fault in sure or faults),
-        jobs=node.jobs if sure else (),
-        evidence=shortened([*lines, *standing(node)]),
-    )
-    return dated(finding, node)
+def saturation_findings(node: Node, now: float, thresholds: Thresholds) -> Iterator[Finding]:
+    judged = {*PORT_LIMITS, "link_downed"}
+    stuck = [(port, names) for port in node.report.ports if (names := judged.intersection(port.saturated))]
+    if stuck:
+        finding = node_finding(
+            node,
+            "counter-saturated",
+            "info",
+            "port counters are stuck at their maximum",
+            "clear them with `perfquery -R` on the node, so that new errors show",
+            [
+                f"{port.key}: {name} is {port.counters[name]:,}, and can rise no further"
+                for port, names in stuck
+                for name in sorted(names)
+            ],
+            ports=[port for port, _ in stuck],
+        )
+        yield replace(finding, blind=True)
