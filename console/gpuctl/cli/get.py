@@ -16,6 +16,10 @@ from gpuctl.views import documents
 from gpuctl.views.filter import Filter
 from gpuctl.views.listing import Listing
 from gpuctl.views.printed import csv_text, table_lines
+from gpuctl.views.room import documents as room
+from gpuctl.views.room.drift import DRIFT
+from gpuctl.views.room.racks import RACKS
+from gpuctl.views.room.storage import DISKS, MOUNTS
 from gpuctl.views.tables.findings import FINDINGS
 from gpuctl.views.tables.gpus import GPUS
 from gpuctl.views.tables.jobs import JOBS
@@ -52,13 +56,17 @@ TABLES = {
     "gpus": _Table(GPUS, lambda s, row: documents.gpu_document(s, s.gpu(*row)), _gpus_were_seen),
     "mig": _Table(MIG_INSTANCES, documents.mig_document, _nvml_answered),
     "ports": _Table(PORTS, lambda s, row: documents.port_document(s, s.port(*row)), _a_node_answered),
+    "mounts": _Table(MOUNTS, room.mount_document, _a_node_answered),
+    "disks": _Table(DISKS, room.disk_document, _a_node_answered),
+    "racks": _Table(RACKS, room.rack_document, _a_node_answered),
+    "drift": _Table(DRIFT, room.drift_document, _nvml_answered),
     "jobs": _Table(JOBS, documents.job_document, _scheduler_answered),
     "findings": _Table(FINDINGS, documents.finding_document, any_answer),
 }
 
 
 async def get(
-    what: Literal["nodes", "gpus", "mig", "ports", "jobs", "findings"],
+    what: Literal["nodes", "gpus", "mig", "ports", "mounts", "disks", "racks", "drift", "jobs", "findings"],
     /,
     *,
     form: Annotated[Literal["table", "json", "csv", "name"], Parameter(name=("--output", "-o"))] = "table",

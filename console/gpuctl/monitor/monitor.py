@@ -136,6 +136,7 @@ class Monitor:
         if time.time() - max(entry.up_at, since) > self._settings.timeout + self._settings.interval:
             return True
         complete = report.nvml.status != "starting" and bool(report.kernel.source or report.kernel.error)
+        complete = complete and not report.storage.undecided
         return complete and entry.samples >= samples and (entry.sampled_at or 0) >= since
 
     def _next_beat_in(self) -> float:
