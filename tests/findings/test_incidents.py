@@ -22,9 +22,7 @@ def test_a_double_bit_error_and_all_that_follows_is_one_finding():
         "reset",
     )
     assert (found.xids, indices(found), found.jobs) == ((45, 48, 63, 94, 154, 171), [3], ("1",))
-    assert (
-        found.next_step == "Run `gpuctl drain gpu-a01 --reason xid`, then reset GPU 3 once no job holds it."
-    )
+    assert found.next_step == "Run `gpuctl repair gpu-a01` to reset GPU 3 once no job holds it."
     assert found.evidence[0] == xid(48)
     assert any("row remap" in line for line in found.evidence)
 
@@ -117,7 +115,7 @@ def test_a_fault_goes_with_a_cloud_node_that_is_powered_down():
 
 
 def test_the_next_step_has_no_drain_without_a_scheduler():
-    assert only(busy(xid(48), node={"scheduled": None})).next_step == "Reset GPU 3 once no job holds it."
+    assert only(busy(xid(54), node={"scheduled": None})).next_step == "Have GPU 3 and its cables inspected."
 
 
 CODES = st.sampled_from(sorted({*XIDS, 999} - {154}))

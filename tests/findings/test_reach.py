@@ -8,6 +8,12 @@ from tests.findings.scenes import busy, cut_off, judge, only, xid
 NAMES = tuple(f"gpu-a{number:02}" for number in range(1, 41))
 
 
+def test_a_pause_is_a_finding_only_once_it_is_overdue():
+    assert judge(busy(nvml=NvmlState("paused", "paused by eve"))) == []
+    found = only(busy(nvml=NvmlState("ok", "ignoring a pause that eve has held for over 10 minutes")))
+    assert (found.rule, "eve" in found.evidence[0]) == ("pause-held", True)
+
+
 def test_a_dead_node_names_its_jobs_and_the_error():
     found = only(cut_off(), busy(name="gpu-a02"))
     assert (found.rule, found.severity, found.blind) == ("node-unreachable", "critical", False)

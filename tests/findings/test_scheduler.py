@@ -52,7 +52,7 @@ def test_a_critical_fault_explains_the_drain_and_asks_for_no_second_one():
         "gpu-lost",
         "The scheduler has it DRAINED: gres/gpu count reported lower",
     )
-    assert found.next_step.startswith("Reboot the node")
+    assert found.next_step.startswith("Run `gpuctl repair gpu-a01` to reboot the node")
 
 
 def test_a_lesser_fault_does_not_hide_that_the_node_is_down():

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from gpuctl.findings.sign import Sign
+from gpuctl.findings.wording import command
 from gpuctl.model.node import Node
 from gpuctl.model.report import NvmlStatus
 
@@ -80,12 +81,13 @@ def fabric_signs(node: Node) -> Iterator[Sign]:
     """Registration that is still under way is normal after a boot. Only a failed one is a fault."""
     for gpu in node.report.gpus:
         if gpu.fabric and gpu.fabric.error:
+            restart = f"{command('restart', [node.name])} nvidia-fabricmanager"
             yield Sign(
                 rule="fabric-failed",
                 severity="critical",
                 title="did not join the NVSwitch fabric",
                 remedy="restart",
-                advice="read Fabric Manager's log, and restart it once the node is empty",
+                advice=f"read Fabric Manager's log, and once the node is empty run `{restart}`",
                 evidence=f"Fabric registration ended with: {gpu.fabric.error}",
                 pci=gpu.pci,
                 jobs=node.gpu_jobs.get(gpu.pci, ()),

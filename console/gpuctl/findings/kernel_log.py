@@ -110,7 +110,7 @@ def _sxid(node: Node, event: KernelEvent, recent: bool) -> Sign | None:
             severity="critical",
             title=f"NVSwitch {'fabric' if fabric_wide else 'port'} failed (SXid {event.code})",
             remedy="reboot" if fabric_wide else "reset",
-            advice=None if fabric_wide else "reset all its GPUs and NVSwitches together, or reboot the node",
+            advice=None if fabric_wide else "reboot the node, which resets its GPUs and NVSwitches together",
             evidence=_quoted(event),
             jobs=node.jobs,
             spread="fabric",

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gpuctl.findings.scheduler import expected_away, standing
 from gpuctl.findings.thresholds import Thresholds
-from gpuctl.findings.wording import after_drain, shortened, span
+from gpuctl.findings.wording import after_drain, command, shortened, span
 from gpuctl.model.errors import DialFailure
 from gpuctl.model.finding import Finding
 from gpuctl.model.node import Node
@@ -84,7 +84,9 @@ def _unreachable(node: Node) -> Finding:
         title="cannot be reached",
         remedy="inspect",
         next_step=after_drain(
-            node, "node-unreachable", "check its power, console and network through the BMC"
+            node,
+            "node-unreachable",
+            f"check its power and console through the BMC, or run `{command('reboot', [node.name])}`",
         ),
         nodes=(node.name,),
         jobs=node.jobs,

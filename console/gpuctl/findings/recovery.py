@@ -33,7 +33,7 @@ RECOVERIES: dict[RecoveryAction, Recovery] = {
     "recover_imex": Recovery(
         5, "IMEX recovery", "critical", "restart", "recover the IMEX domain that the node belongs to"
     ),
-    "bus_reset": Recovery(6, "a bus reset", "critical", "reset", "give the GPU a bus reset once it is idle"),
+    "bus_reset": Recovery(6, "a bus reset", "critical", "reset", "try a reset, and after that a reboot"),
     "system_reboot": Recovery(7, "a system reboot", "critical", "reboot"),
     "other": Recovery(
         None, "an unknown recovery", "warning", "drain", "read GPU Recovery Action in `nvidia-smi -q`"

@@ -7,8 +7,11 @@ from gpuctl.findings.driver import expects_gpus
 from gpuctl.findings.thresholds import Thresholds
 from gpuctl.findings.wording import shortened
 from gpuctl.model.finding import Finding, Severity
+from gpuctl.model.node import Node
 from gpuctl.model.report import NodeReport
 from gpuctl.model.snapshot import Snapshot
+
+_OVERDUE = "ignoring a pause"
 
 
 class BlindSpot(NamedTuple):
@@ -73,3 +76,21 @@ def sight_findings(snapshot: Snapshot, thresholds: Thresholds) -> Iterator[Findi
                 evidence=shortened(list(blind.values())),
                 blind=True,
             )
+    yield from filter(None, map(_held_pause, nodes))
+
+
+def _held_pause(node: Node) -> Finding | None:
+    """The probe has stopped obeying it, and reads the GPUs again."""
+    detail = node.report.nvml.detail or ""
+    if _OVERDUE not in detail:
+        return None
+    return Finding(
+        id=f"pause-held:{node.name}",
+        rule="pause-held",
+        severity="warning",
+        title="a pause of the probes has not ended",
+        remedy="inspect",
+        next_step="Ask that user whether a reset is stuck; on the node, `ss -xlp` lists gpuctl/pause.",
+        nodes=(node.name,),
+        evidence=shortened([f"The probe is {detail[detail.index(_OVERDUE) :]}"]),
+    )

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from gpuctl.findings.incidents import Incident
 from gpuctl.findings.scheduler import standing
 from gpuctl.findings.sign import Sign, gpu_name
-from gpuctl.findings.wording import after_drain, dated, sentence, shortened, titled
+from gpuctl.findings.wording import after_drain, command, dated, sentence, shortened, titled
 from gpuctl.model.finding import REMEDY_ORDER, SEVERITY_ORDER, Finding, GpuRef, Remedy
 from gpuctl.model.node import Node
 
@@ -14,7 +14,7 @@ _ADVICE: dict[Remedy, str] = {
     "watch": "leave the node in service; drain it if this comes back or jobs fail on {gpu}",
     "tell_owner": "tell the job's owner, who has to restart it; the node can stay in service",
     "reset": "reset {gpu} once no job holds it",
-    "reboot": "reboot the node; if the fault comes back, call the vendor",
+    "reboot": "reboot the node once it is empty",
     "inspect": "have {gpu} and its cables inspected",
     "rma": "confirm with the vendor's field diagnostics and have {gpu} replaced",
 }
@@ -90,6 +90,8 @@ def _next_step(node: Node, rule: str, cure: Sign, signs: list[Sign]) -> str:
     addresses = _addresses(sign for sign in signs if sign.remedy == cure.remedy)
     gpus = ", ".join(gpu_name(node, pci) for pci in addresses) or "its GPUs"
     advice = cure.advice or _ADVICE[cure.remedy].format(gpu=gpus)
+    if cure.remedy in ("reset", "reboot"):
+        return f"Run `{command('repair', [node.name])}` to {advice}."
     return sentence(advice) if cure.remedy in _IN_SERVICE else after_drain(node, rule, advice)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from gpuctl.actions.context import Context
 from gpuctl.actions.node.sight import glance
+from gpuctl.actions.plan import Stopped
 from gpuctl.model.errors import GpuctlError
 from gpuctl.model.finding import Finding
 from gpuctl.model.gpu import GpuState
@@ -15,15 +16,9 @@ SETTLE_S = 120.0  # Twice the longest that the probe leaves an idle GPU unread.
 POLL_S = 0.1
 
 
-async def settled(
-    context: Context,
-    name: str,
-    since: float,
-    lacking: Callable[[Node], str | None],
-    limit_s: float = SETTLE_S,
-) -> Node:
+async def settled(context: Context, name: str, since: float, lacking: Callable[[Node], str | None]) -> Node:
     """The node once its GPUs were read after `since`, and it lacks nothing that takes a while to come."""
-    deadline = time.monotonic() + limit_s
+    began = time.monotonic()
     while True:
         node, read_at = await glance(context, name)
         if node.reach != "ok":
@@ -36,14 +31,18 @@ async def settled(
             why = lacking(node)
         if why is None:
             return node
-        if time.monotonic() > deadline:
+        if time.monotonic() - began > min(SETTLE_S, context.settings.reboot_timeout):
             raise GpuctlError(why)
+        if context.stopping.is_set() and time.monotonic() - began > context.settings.timeout:
+            raise Stopped(f"stopped while {why}")
         await asyncio.sleep(POLL_S)
 
 
 def unlinked(node: Node, gpus: Sequence[GpuState], linked: Collection[str] = ()) -> str | None:
     """What is not yet up. A card with no bridge has no link up, so none counts only if it was `linked`."""
     for gpu in filter(_answers, gpus):
+        if gpu.mig_mode:
+            continue  # MIG switches NVLink off.
         best = max(links_up(other) for other in node.report.gpus if other.name == gpu.name)
         if links_up(gpu) < best and (links_up(gpu) or gpu.pci in linked or gpu.fabric):
             return f"GPU {gpu.pci} has {links_up(gpu)} of {best} NVLinks up"

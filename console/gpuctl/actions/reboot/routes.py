@@ -2,7 +2,6 @@
 
 import contextlib
 import shlex
-from typing import Protocol, runtime_checkable
 
 from gpuctl.actions.context import Context
 from gpuctl.actions.node.access import NodeAccess
@@ -14,7 +13,8 @@ from gpuctl.model.errors import GpuctlError, UsageError
 from gpuctl.model.node import Node
 from gpuctl.model.program import Argv, Change, NodeCommand
 from gpuctl.model.requests import Request
-from gpuctl.model.scheduling import NodeFlag, ScheduledNode
+from gpuctl.model.scheduling import NodeFlag
+from gpuctl.sources.scheduler import CanReboot
 from gpuctl.transport.local import LocalDialer
 
 SITE_COMMAND_S = 120.0
@@ -22,11 +22,6 @@ PLACEHOLDER = "{node}"
 
 # In these states the scheduler accepts a reboot, and nothing comes of it.
 _DEAF: frozenset[NodeFlag] = frozenset({"not_responding", "rebooting", "invalid", "completing"})
-
-
-@runtime_checkable
-class CanReboot(Protocol):
-    async def reboot(self, node: ScheduledNode) -> Request | None: ...
 
 
 class Unanswered(GpuctlError):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from gpuctl.actions.claim import claim_on
 from gpuctl.actions.context import Context
 from gpuctl.actions.node.sight import described, faults_on, glance, look
-from gpuctl.actions.node.verification import SETTLE_S, settled, unfit, unlinked
+from gpuctl.actions.node.verification import settled, unfit, unlinked
 from gpuctl.actions.plan import Log, Step, Stopped
 from gpuctl.actions.reboot.boot import Boot
 from gpuctl.actions.reboot.routes import Unanswered
@@ -104,9 +104,8 @@ class VerifyStep(Step, frozen=True):
         note_attempt(log, "reboot", self.boot.symptoms)
         with contextlib.suppress(SourceError):
             await look(context, [self.node])
-        limit_s = min(SETTLE_S, context.settings.reboot_timeout)
         try:
-            node = await settled(context, self.node, 0, self._lacking, limit_s)
+            node = await settled(context, self.node, 0, self._lacking)
         except GpuctlError as error:
             raise GpuctlError(f"after the reboot: {error.cause}") from None
         unseen = "" if node.report.kernel.source else ", as far as can be seen without the kernel log"

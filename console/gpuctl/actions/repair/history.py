@@ -45,19 +45,21 @@ def note_attempt(log: Log, cure: Cure, shown: str) -> None:
         log.note(f"if this fault is seen again, a repair will go beyond a {cure}", tried=cure, symptoms=shown)
 
 
-class _Counted(Step, frozen=True):
+class Counted(Step, frozen=True):
+    """A cure's last step. Xids that are open only because a cure was cut short have not come back."""
+
+    last: Step
     cure: Cure
     shown: str
-    result: str
+
+    @property
+    def commands(self) -> tuple[str, ...]:
+        return self.last.commands
 
     async def perform(self, context: Context, log: Log) -> str:
+        result = await self.last.perform(context, log)
         note_attempt(log, self.cure, self.shown)
-        return self.result
-
-
-def attempt_step(cure: Cure, shown: str, result: str) -> tuple[Step, ...]:
-    """It comes last: Xids that are open only because the action was cut short have not come back."""
-    return (_Counted("count the cure", cure, shown, result),) if shown else ()
+        return result
 
 
 def attempts(context: Context, node: str, shown: str) -> list[Attempt]:

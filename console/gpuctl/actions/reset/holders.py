@@ -68,20 +68,17 @@ async def find_holders(context: Context, node: Node, gpus: Sequence[GpuState]) -
     here = {gpu.pci for gpu in gpus}
     pids = {int(pid) for pid in re.findall(rb"[0-9]{1,9}", found.stdout)}
     pids |= {process.pid for process in node.report.processes if process.pci in here}
-    if not pids:
-        return Holders()
-    for service in context.settings.gpu_services:
-        shown = await access.read(("systemctl", "show", "--property=MainPID", "--value", service))
-        pids -= {int(pid) for pid in re.findall(rb"[0-9]{1,9}", shown.stdout)}
     holders = await _named(context, node.name, pids)
-    return Holders(
-        tuple(one for one in holders if one.name not in (_PAUSED, *_MAY_STAY)),
-        tuple(one.pid for one in holders if one.name in _MAY_STAY),
-    )
+    strangers = [one for one in holders if one.name not in (_PAUSED, *_MAY_STAY)]
+    for service in context.settings.gpu_services:
+        if strangers:
+            shown = await access.read(("systemctl", "show", "--property=MainPID", "--value", service))
+            strangers = [one for one in strangers if b"%d" % one.pid != shown.stdout.strip()]
+    return Holders(tuple(strangers), tuple(one.pid for one in holders if one.name in _MAY_STAY))
 
 
 async def _named(context: Context, node: str, pids: Collection[int]) -> list[Holder]:
-    """One that is not listed has ended, unless /proc hides other users' processes."""
+    """One that is not listed has ended. If /proc only hides it, the runner still waits for it."""
     if not pids:
         return []
     listed = await context.node(node).read(

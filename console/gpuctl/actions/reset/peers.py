@@ -16,14 +16,14 @@ _LARGEST_BOARD_WITHOUT_SWITCHES = 4
 
 async def with_peers(context: Context, node: Node, gpus: Sequence[GpuState]) -> tuple[list[GpuState], str]:
     """All that must be reset in one command, and why."""
-    together = [gpu for gpu in node.report.gpus if gpu in gpus or links_up(gpu) or gpu.status != "ok"]
-    together += [gpu for gpu in gpus if gpu not in together]
+    every = list(node.report.gpus)
     if any(gpu.architecture in _BEFORE_AMPERE and links_up(gpu) for gpu in gpus):
-        return together, "before Ampere, NVLink peers can only be reset together"
+        linked = [gpu for gpu in every if gpu in gpus or links_up(gpu) or gpu.status != "ok"]
+        return linked, "before Ampere, NVLink peers can only be reset together"
     if any(gpu.architecture == "ampere" and _switched(node, gpu) for gpu in gpus):
         state = await context.node(node.name).read(("systemctl", "is-active", FABRIC_MANAGER))
         if state.status != 0:
-            return together, "without Fabric Manager, Ampere GPUs on an NVSwitch can only be reset together"
+            return every, "without Fabric Manager, Ampere GPUs on an NVSwitch can only be reset together"
     return list(gpus), "no NVLink peer has to be reset too"
 
 

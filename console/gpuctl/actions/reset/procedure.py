@@ -8,7 +8,7 @@ from gpuctl.actions.node.marker import mark_step
 from gpuctl.actions.node.parking import still_drained
 from gpuctl.actions.node.sight import look, unreached
 from gpuctl.actions.plan import Action, Check, Part, Proposal, Step, Then
-from gpuctl.actions.repair.history import attempt_step, symptoms
+from gpuctl.actions.repair.history import Counted, symptoms
 from gpuctl.actions.reset.changes import reset_changes
 from gpuctl.actions.reset.gpus import Target, addresses, resolved
 from gpuctl.actions.reset.holders import Holders, find_holders, jobs_holding, listed
@@ -63,10 +63,10 @@ async def procedure(
         )
     what, uuids = addresses(gpus), [gpu.uuid or "" for gpu in gpus]
     healthy = f"{what}: reset, and read back healthy"
+    mark = mark_step(node.name, "reset", uuids, f"{what}: reset and healthy, with no Xid open")
     steps = (
         ResetStep("reset and read back", node.name, changes, healthy, True, before=node, gpus=tuple(gpus)),
-        mark_step(node.name, "reset", uuids, healthy),
-        *attempt_step("reset", symptoms(node, [gpu.pci for gpu in gpus]), healthy),
+        Counted(mark.title, mark, "reset", symptoms(node, [gpu.pci for gpu in gpus])),
     )
     return Procedure(tuple(checks), steps, jobs, tuple(gpus))
 

@@ -9,7 +9,7 @@ from gpuctl.actions.context import Context
 from gpuctl.actions.node.sight import described, faults_on
 from gpuctl.actions.node.step import NodeStep
 from gpuctl.actions.node.verification import links_up, settled, unfit, unlinked
-from gpuctl.actions.plan import Log
+from gpuctl.actions.plan import Log, Stopped
 from gpuctl.actions.repair.history import note_attempt, symptoms
 from gpuctl.model.errors import GpuctlError
 from gpuctl.model.finding import Finding
@@ -54,6 +54,8 @@ class ResetStep(NodeStep, frozen=True, kw_only=True):
             raise
         try:
             await self._verify(context, witness)
+        except Stopped:
+            raise
         except GpuctlError:
             note_attempt(log, "reset", symptoms(self.before, pcis))
             raise
