@@ -11,7 +11,7 @@ SHARED_TYPES = frozenset({
 })  # fmt: skip
 MEMORY_PATHS = ("/dev/shm", "/tmp")  # Data loaders and NCCL fail when these fill.
 
-_LINE = re.compile(r"^\d+ \d+ (\d+:\d+) \S+ (\S+) (\S+).*? - (\S+) (\S*) (\S+)", re.MULTILINE)
+_LINE = re.compile(r"^\d+ \d+ (\d+:\d+) [^ ]+ ([^ ]+) (\S+).*? - (\S+) ([^ ]*) (\S+)", re.MULTILINE)
 _NO_DATA = re.compile(r"fuse\.(?:lxcfs|portal|gvfs|snapfuse|squashfuse|fuse-overlayfs)")
 _OF_THE_SYSTEM = re.compile(
     r"/(?:var/lib/(?:docker|containerd|containers)/|run/containerd/|snap/|boot(?:/|$))"

@@ -14,7 +14,7 @@ FEWEST_FOR_LATENCY = 5  # The probe's own question is one call.
 FEWEST_FOR_RETRANSMITS = 20
 
 _MOUNT = re.compile(
-    r"^device \S+ mounted on (\S+) with fstype nfs4? statvers=.*\n((?:\t.*\n)*)", re.MULTILINE
+    r"^device [^ ]+ mounted on ([^ ]+) with fstype nfs4? statvers=.*\n((?:\t.*\n)*)", re.MULTILINE
 )
 _BYTES = re.compile(r"^\tbytes:\t(?:\d+ ){4}(\d+) (\d+)", re.MULTILINE)  # From and to the server.
 # Calls, transmissions, timeouts, bytes sent and received, then milliseconds in the queue and on the way.
