@@ -74,7 +74,7 @@ _SUITES = (
         name="hpl-mxp",
         summary="mixed-precision Linpack: tensor cores and power",
         command=f'columns=$((2 - GPUS % 2)); "{_BENCHMARKS}/hpl-mxp.sh" --n "${{N:-190000}}" --nb 2048 '
-        '--nprow $((GPUS / columns)) --npcol $columns --nporder row '
+        "--nprow $((GPUS / columns)) --npcol $columns --nporder row "
         '--gpu-affinity "$(seq -s: 0 $((GPUS - 1)))"',
         reader="hpl-mxp",
     ),

@@ -43,16 +43,16 @@ async def sent(context: Context, log: Log, request: Request) -> str:
     return answer
 
 
+async def _open(context: Context, hold: Hold) -> list[ScheduledNode]:
+    return [node for node in await context.scheduled(list(hold.drained)) if not is_out(node)]
+
+
 async def drained_again(context: Context, log: Log, hold: Hold) -> None:
     """Raises unless the read-back shows each node that was out of service to be so again."""
-
-    async def still_open() -> list[ScheduledNode]:
-        return [node for node in await context.scheduled(list(hold.drained)) if not is_out(node)]
-
-    for node in await still_open():
+    for node in await _open(context, hold):
         await sent(context, log, context.drainer.drain(node, hold.drained[node.name]))
-    if left := await still_open():
-        raise GpuctlError(f"{left[0].name} is not drained again", "Drain it before its reservation ends")
+    if left := await _open(context, hold):
+        raise GpuctlError(f"{left[0].name} is not drained again", "Its reservation stays; undo this action")
 
 
 async def release(context: Context, log: Log, hold: Hold) -> str:
@@ -63,9 +63,7 @@ async def release(context: Context, log: Log, hold: Hold) -> str:
         request, deadline = reserver_of(context).unreserve(hold.name), time.monotonic() + LEAVING_S
         while await is_held(context, hold.name):
             if time.monotonic() > deadline or context.stopping.is_set():
-                raise GpuctlError(
-                    f"the reservation {hold.name} is still in use", "It ends by itself; or undo this action"
-                )
+                raise GpuctlError(f"the reservation {hold.name} is still in use", "Undo this action later")
             with contextlib.suppress(GpuctlError):  # It is refused until the job has left.
                 log.ran(str(request), True, await context.scheduler.send(request))
                 continue
@@ -100,7 +98,8 @@ class Release(Action, frozen=True, tag="release-hold"):
     async def propose(self, context: Context) -> Proposal:
         if not await is_held(context, self.hold.name):
             return Proposal(parts=(Part(self.node, note="it is not held any more"),))
-        batch = batch_of(context)
-        requests = (*batch.drains(self.hold), batch.cancel(self.hold))
-        lines = tuple(map(str, (*requests, reserver_of(context).unreserve(self.hold.name))))
+        hold = self.hold
+        drains = [context.drainer.drain(node, hold.drained[node.name]) for node in await _open(context, hold)]
+        requests = (*drains, batch_of(context).cancel(hold), reserver_of(context).unreserve(hold.name))
+        lines = tuple(map(str, requests))
         return Proposal(parts=(Part(self.node, (_ReleaseStep("let go", self.hold, lines),)),))

@@ -52,14 +52,13 @@ class SlurmBatch:
         """MAINT shuts out the users of other reservations too."""
         return Command((
             "scontrol", "create", "reservation", f"ReservationName={hold.name}", "StartTime=now",
-            f"Duration={_minutes(hold.wait_s + hold.limit_s) + 2 * SPARE_MINUTES}",
-            f"Nodes={fold(hold.nodes)}", f"Users={hold.user}", "Flags=MAINT,IGNORE_JOBS",
+            _duration(hold), f"Nodes={fold(hold.nodes)}", f"Users={hold.user}", "Flags=MAINT,IGNORE_JOBS",
         ))  # fmt: skip
 
     def submit(self, hold: Hold) -> Command:
         """Prints the job's id. The job drains its nodes itself, in case the keeper's host has died."""
         minutes = _minutes(hold.limit_s + START_S)
-        script = "; ".join([*map(str, self.drains(hold)), f"exec sleep {60 * minutes}"])
+        script = f"{_in_turn(self.drains(hold))}; exec sleep {60 * minutes}"
         return Command((
             "sbatch", "--parsable", f"--job-name={hold.name}", f"--reservation={hold.name}",
             f"--partition={hold.partition}", f"--nodelist={fold(hold.nodes)}", f"--nodes={len(hold.nodes)}",
@@ -69,16 +68,18 @@ class SlurmBatch:
         ))  # fmt: skip
 
     def lifts(self, hold: Hold) -> list[Command]:
-        """Only RESUME brings back a node that is down."""
+        """The reservation has no end while a drain is lifted. Only RESUME brings back a node that is down."""
         by_word = {"UNDRAIN": [name for name in hold.drained if name not in hold.down], "RESUME": hold.down}
-        return [_update(names, f"State={word}") for word, names in by_word.items() if names]
+        lifts = [_update(names, f"State={word}") for word, names in by_word.items() if names]
+        return lifts and [_resize(hold, "Duration=UNLIMITED"), *lifts]
 
     def drains(self, hold: Hold) -> list[Command]:
         alike: dict[str, list[str]] = defaultdict(list)
         for name, reason in hold.drained.items():
             # scontrol takes one quote off each end.
             alike[f'"{reason}"' if '"' in (reason[0], reason[-1]) else reason].append(name)
-        return [_update(names, "State=DRAIN", f"Reason={reason}") for reason, names in alike.items()]
+        drains = [_update(names, "State=DRAIN", f"Reason={reason}") for reason, names in alike.items()]
+        return drains and [*drains, _resize(hold, _duration(hold))]
 
     def cancel(self, hold: Hold) -> Command:
         return Command(("scancel", f"--user={hold.user}", f"--name={hold.name}"))
@@ -86,7 +87,7 @@ class SlurmBatch:
     def keeper(self, hold: Hold) -> Command:
         """Runs beside Slurm's commands while the nodes are held, and outlives the console to let them go."""
         seconds = 60 * (_minutes(hold.wait_s + hold.limit_s) + SPARE_MINUTES)
-        texts = (" && ".join(map(str, some)) or ":" for some in (self.lifts(hold), self.drains(hold)))
+        texts = _in_turn(self.lifts(hold)), _in_turn(self.drains(hold))
         return Command(("sh", "-c", KEEPER, "sh", hold.name, str(seconds), *texts, str(self.cancel(hold))))
 
     def step(self, job: str, nodes: Sequence[str], ranks: int, options: Sequence[str]) -> tuple[str, ...]:
@@ -107,6 +108,19 @@ class HasBatch(Protocol):
 
 def _update(nodes: Sequence[str], *changes: str) -> Command:
     return Command(("scontrol", "update", f"NodeName={fold(nodes)}", *changes))
+
+
+def _resize(hold: Hold, duration: str) -> Command:
+    return Command(("scontrol", "update", f"ReservationName={hold.name}", duration))
+
+
+def _duration(hold: Hold) -> str:
+    """It outlasts the keeper's patience, and the job."""
+    return f"Duration={_minutes(hold.wait_s + hold.limit_s) + 2 * SPARE_MINUTES}"
+
+
+def _in_turn(commands: Sequence[Command]) -> str:
+    return " && ".join(map(str, commands)) or ":"
 
 
 def _minutes(seconds: float) -> int:
