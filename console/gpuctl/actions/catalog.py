@@ -1,14 +1,16 @@
 """The actions that a screen offers for what is selected."""
 
+from gpuctl.actions import chores
 from gpuctl.actions.claim import is_out
 from gpuctl.actions.drain import Drain
 from gpuctl.actions.jobs import offers as jobs
-from gpuctl.actions.mig.offer import editing
+from gpuctl.actions.mig import offers as mig
 from gpuctl.actions.offer import Offer as Offer
 from gpuctl.actions.offer import Question
 from gpuctl.actions.offer import Selection as Selection
 from gpuctl.actions.repair import offers as repair
 from gpuctl.actions.resume import Resume
+from gpuctl.actions.validate import offers as validate
 from gpuctl.model.snapshot import Snapshot
 from gpuctl.monitor.cluster import Cluster
 from gpuctl.sources.scheduler import CanDrain
@@ -16,7 +18,9 @@ from gpuctl.sources.scheduler import CanDrain
 
 def offers(cluster: Cluster, selection: Selection) -> list[Offer]:
     """The likeliest first."""
-    if selection.finding is None and selection.jobs:
+    if selection.processes:
+        first = [chores.kills]
+    elif selection.finding is None and selection.jobs:
         first = [jobs.offers, _service]
     elif repair.urgent(cluster.monitor.snapshot, selection):
         first = [repair.offers, _service]
@@ -58,11 +62,13 @@ def _likely_reason(snapshot: Snapshot, selection: Selection) -> str:
     return f"GPU {gpu.pci if gpu.index is None else gpu.index}: {finding.title}"
 
 
-def _mig(cluster: Cluster, selection: Selection) -> list[Offer]:
-    if selection.jobs or not (gpus := editing(cluster.monitor.snapshot, selection.nodes, selection.gpus)):
-        return []
-    questions = (Question("layout", "Layout", editing=gpus),)
-    return [Offer("MIG layout", "cut GPUs into instances", questions, lambda it: gpus.action(it["layout"]))]
-
-
-_FAMILIES = (_service, repair.offers, jobs.offers, _mig)
+_FAMILIES = (
+    _service,
+    repair.offers,
+    jobs.offers,
+    chores.kills,
+    mig.offers,
+    chores.upkeep,
+    validate.offers,
+    chores.runbooks,
+)

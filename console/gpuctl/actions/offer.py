@@ -26,6 +26,8 @@ class Question(NamedTuple):
     default: str = ""
     editing: Editing | None = None
     """The answer is a MIG layout, which a screen may offer to draw."""
+    usual: tuple[tuple[str, str], ...] = ()
+    """Answers that a screen lists to choose from, each with what it means."""
 
 
 class Offer(NamedTuple):

@@ -112,7 +112,8 @@ def _merged(layers: Iterable[Layer]) -> Layer:
                 if layer.get(one):
                     merged.pop(other, None)
         runbooks = merged.get("runbooks", {}) | layer.get("runbooks", {})
-        merged |= layer | ({"runbooks": runbooks} if runbooks else {})
+        suites = (*merged.get("suites", ()), *layer.get("suites", ()))
+        merged |= layer | ({"runbooks": runbooks} if runbooks else {}) | {"suites": suites}
     return merged
 
 

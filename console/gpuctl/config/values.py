@@ -9,6 +9,7 @@ from msgspec import inspect
 from gpuctl.config.runbooks import read_runbooks
 from gpuctl.config.settings import SPANS, Settings
 from gpuctl.config.span import parse_span
+from gpuctl.config.suites import read_suites
 from gpuctl.model.errors import UsageError
 
 _TYPES = get_type_hints(Settings, include_extras=True)
@@ -21,6 +22,8 @@ def checked(key: str, value: object, where: str, base: Path) -> object:
     """The value in its setting's type. `where` names it in errors, and relative paths start at `base`."""
     if key == "runbooks":
         return read_runbooks(value, where)
+    if key == "suites":
+        return read_suites(value, where)
     kind = _TYPES[key]
     if isinstance(value, str):
         value = value.strip()

@@ -12,6 +12,7 @@ from gpuctl.model.node import Node
 from gpuctl.model.scheduling import Job, ScheduledNode
 from gpuctl.model.snapshot import Gpu, Mig, Port, Snapshot
 from gpuctl.store.records import Entry, TargetEnded
+from gpuctl.views.fabric import fields as fabric
 from gpuctl.views.tables.gpus import gpu_rows
 from gpuctl.views.units import timestamp
 
@@ -51,7 +52,15 @@ def node_document(snapshot: Snapshot, node: Node) -> Document:
         **_fields(snapshot.host(node)),
         "gpu_age_s": _rounded(snapshot.gpu_age_s(node)),
         "nvml": None if node.reach == "unprobed" else _fields(report.nvml),
-        "kernel_log": {**_fields(report.kernel), "events": list(map(_fields, report.kernel.events))},
+        "kernel_log": {
+            **_fields(report.kernel),
+            "events": list(map(_fields, report.kernel.events)),
+            "host_events": list(map(_fields, report.kernel.host_events)),
+        },
+        "storage": report.storage,
+        "chassis": report.chassis,
+        "cloud": report.cloud,
+        **fabric.of_node(node),
         "gpus": [gpu_document(snapshot, snapshot.gpu(node, row.position)) for row in gpu_rows(node)],
         "ports": [port_document(snapshot, port) for port in snapshot.ports(node)],
     }
@@ -86,12 +95,17 @@ def mig_document(snapshot: Snapshot, mig: Mig) -> Document:
 
 
 def port_document(snapshot: Snapshot, port: Port) -> Document:
-    age = _rounded(snapshot.age_s(port.node))
-    return {"node": port.node.name, **_fields(port.state), "age_s": age, **_fields(port.readings)}
+    return {
+        "node": port.node.name,
+        **_fields(port.state),
+        **fabric.of_port(port),
+        "age_s": _rounded(snapshot.age_s(port.node)),
+        **_fields(port.readings),
+    }
 
 
-def job_document(_: Snapshot, job: Job) -> Document:
-    return _fields(job)
+def job_document(snapshot: Snapshot, job: Job) -> Document:
+    return {**_fields(job), **fabric.of_job(snapshot, job)}
 
 
 def finding_document(_: Snapshot, finding: Finding) -> Document:
@@ -139,7 +153,7 @@ def entry_document(entry: Entry, *, whole: bool) -> Document:
 
 
 def _ending(ended: TargetEnded) -> Document:
-    return {"result": ended.verdict, "detail": ended.detail, "output": ended.output}
+    return {"result": ended.verdict, "detail": ended.detail, "output": ended.output, "score": ended.score}
 
 
 def _by_target(results: dict[str, Document], on_jobs: bool) -> Document:

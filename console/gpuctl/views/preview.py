@@ -1,16 +1,18 @@
 """A plan, its progress and its outcome, for the screen and the command line alike."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from rich.text import Text
 
 from gpuctl.actions.checks import CHECKS
 from gpuctl.actions.outcome import Outcome
-from gpuctl.actions.plan import Check, Part, Plan, spelled
+from gpuctl.actions.plan import Check, Plan, spelled
 from gpuctl.model.text import counted, one_line
 from gpuctl.store.records import AnyRecord, Continued, Note, Ran, StepBegan, StepEnded, TargetEnded, Undone
 from gpuctl.views import look
+from gpuctl.views.ranking import ranking
+from gpuctl.views.steps import on_failure, steps
 
 MAX_JOBS = 12
 MAX_QUIET_LINES = 4
@@ -30,7 +32,6 @@ _VERDICT_MARK = {
 def preview(plan: Plan) -> list[Text]:
     proposal, on_jobs = plan.proposal, plan.action.on_jobs
     lines = [Text.assemble((one_line(plan.title), "bold"), f" on {one_line(plan.cluster)}")]
-    lines += _section("Checks", _checks(proposal.checks, plan.forced, on_jobs))
     jobs = [
         Text(
             one_line(
@@ -44,7 +45,8 @@ def preview(plan: Plan) -> list[Text]:
     lines += _section(
         "Who is affected", jobs + [Text(one_line(line)) for line in proposal.effect.splitlines()]
     )
-    return lines + _section("Commands", _commands(proposal.parts, on_jobs))
+    lines += _section("Checks", _checks(proposal.checks, plan.forced, on_jobs))
+    return lines + _section("Commands", steps(plan)) + _section("If a step fails", on_failure(plan))
 
 
 def refusal(check: Check) -> str:
@@ -80,9 +82,12 @@ def progress(record: AnyRecord, *, whole: bool = False) -> list[Text]:
 def verdicts(ended: Iterable[TargetEnded], on_jobs: bool = False) -> list[Text]:
     """Targets that ended alike, and printed the same, share their lines."""
     alike: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+    scores = {}
     for one in ended:
         alike[one.verdict, one.detail, one.output].append(one.target)
-    lines = []
+        if one.score:
+            scores[one.target] = one.score
+    lines = ranking(scores)
     for (verdict, detail, output), targets in alike.items():
         lines.append(
             Text.assemble(_VERDICT_MARK[verdict], one_line(f"{spelled(targets, on_jobs)}: {detail}"))
@@ -108,19 +113,6 @@ def _printed(line: str) -> Text:
     """Indented, so that it cannot pass for a verdict, and with its columns kept."""
     line = line.expandtabs().rstrip()
     return Text(" " * (4 + len(line) - len(line.lstrip())) + one_line(line.lstrip()))
-
-
-def _commands(parts: Sequence[Part], on_jobs: bool) -> list[Text]:
-    """Targets that get the same commands share them."""
-    alike: dict[tuple[str | None, tuple[str, ...]], list[str]] = defaultdict(list)
-    for part in parts:
-        alike[part.note, tuple(line for step in part.steps for line in step.commands)].append(part.target)
-    lines = []
-    for (note, commands), targets in alike.items():
-        if note or (commands and len(parts) > 1 and not on_jobs):
-            lines.append(Text(one_line(f"{spelled(targets, on_jobs)}: {note or ''}".rstrip()), look.FAINT))
-        lines += [Text(one_line(line), look.ACCENT) for command in commands for line in command.split("\n")]
-    return lines
 
 
 def _checks(checks: Iterable[Check], forced: frozenset[str], on_jobs: bool) -> list[Text]:

@@ -18,7 +18,7 @@ def offers(cluster: Cluster, selection: Selection) -> list[Offer]:
     """Each is for those of the selected jobs that it suits. The mildest comes first."""
     jobs = list(filter(None, map(cluster.monitor.snapshot.jobs.get, selection.jobs)))
     waiting = [job for job in jobs if job.state == "pending"]
-    found = []
+    found: list[Offer] = []
     if isinstance(cluster.scheduler, CanHold):
         found += _offer(Release, "let {} start", (job for job in waiting if job.held))
         found += _offer(Hold, "keep {} from starting", (job for job in waiting if not job.held))

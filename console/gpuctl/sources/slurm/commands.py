@@ -8,6 +8,7 @@ from gpuctl.model.errors import DialError, SourceError
 from gpuctl.model.requests import Command, Request
 from gpuctl.model.scheduling import Job, Partition, Reservation, Schedule, ScheduledNode
 from gpuctl.sources.slurm import output, queries, reservations, scontrol
+from gpuctl.sources.slurm.batch import SlurmBatch
 from gpuctl.sources.slurm.changes import drain_reason, resume_word
 from gpuctl.sources.slurm.holdings import read_holdings
 from gpuctl.sources.slurm.jobs import JobNames, argument
@@ -87,6 +88,9 @@ class SlurmCommands(JobNames):
 
     async def read_reservations(self) -> tuple[Reservation, ...]:
         return await self._site.reservations.afresh()
+
+    def batch(self) -> SlurmBatch:
+        return SlurmBatch(self._connect)
 
     async def read_output(self, job: Job, max_bytes: int) -> bytes:
         host = await self._connected()
