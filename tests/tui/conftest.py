@@ -2,8 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from gpuctl.tui import header, workspace
+from gpuctl.tui import commands, header, workspace
 from tests.fleet import NOW
+from tests.tui.scripted import Script
 
 
 @pytest.fixture(autouse=True)
@@ -13,3 +14,11 @@ def clock(monkeypatch):
     for module in (header, workspace):
         monkeypatch.setattr(module, "time", SimpleNamespace(time=lambda: clock.now))
     return clock
+
+
+@pytest.fixture
+def script(monkeypatch):
+    """The menu offers only the scripted action."""
+    script = Script()
+    monkeypatch.setattr(commands, "offers", script.offers)
+    return script

@@ -38,6 +38,9 @@ class Feed:
         self._subscribers.append(callback)
         return lambda: self._subscribers.remove(callback)
 
+    def refresh(self):
+        pass
+
     async def run(self):
         await asyncio.Event().wait()
 
@@ -98,10 +101,14 @@ class Driver:
         """Chooses from the menu of actions."""
         await self.press("a")
         for _ in range(30):
-            if any(line.startswith(f"{label}  ") for line in lit(self.app)):
+            if any(line[2:].startswith(f"{label}  ") for line in lit(self.app)):
                 return await self.press("enter")
             await self.press("j")
         raise AssertionError(f"{label} is not offered:\n{self.text}")
+
+    async def confirm(self, answer):
+        await self.until(f"Type {answer}")
+        await self.press(*answer, "enter")
 
     async def until(self, condition):
         """Waits for some text to show, or for a function to be true."""
@@ -116,10 +123,14 @@ class Driver:
 
 @contextlib.asynccontextmanager
 async def driving(cluster, size=(80, 24)):
-    async with Console(cluster).run_test(size=size) as pilot:
-        console = Driver(pilot, cluster.monitor)
-        await console.settle()
-        yield console
+    app = Console(cluster)
+    try:
+        async with app.run_test(size=size) as pilot:
+            console = Driver(pilot, cluster.monitor)
+            await console.settle()
+            yield console
+    finally:
+        await app.runs.finish()
 
 
 def showing(snapshot, size=(80, 24), dialer=None, **settings):

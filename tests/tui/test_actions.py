@@ -1,17 +1,14 @@
 """Drain and resume from the screen, against the demo cluster over SSH."""
 
-import asyncio
 import contextlib
 import dataclasses
 
 import pytest
 from msgspec.structs import replace
-from textual.events import Key
 
 from gpuctl.config.settings import Settings
 from gpuctl.demo.launch import demo_cluster
 from gpuctl.monitor.cluster import open_cluster
-from gpuctl.store.journal import Journal
 from tests.tui.driver import driving
 
 
@@ -77,38 +74,12 @@ async def test_marked_rows_that_a_filter_hides_are_in_the_plan(cluster):
         await console.press("escape")
         await preview_drain(console)
         await console.until("on demo?")
+        assert "Marked, and hidden by the filter: gpu-a[01-02]" in console.text
         await console.press("y")
         await console.until(": done.")
         assert {first, second} <= set(await drained(cluster))
         await console.press("enter")
         await console.gone("marked")
-
-
-async def test_y_typed_before_the_plan_shows_does_not_confirm_it(cluster):
-    before = await drained(cluster)
-    async with at_nodes(cluster) as console:
-        early = Key("y", "y")
-        await console.burst(*":Drain", "enter", "x", "enter")
-        await console.until("on demo?")
-        console.app.post_message(early)
-        await console.settle()
-        assert "on demo?" in console.text
-        await console.burst("escape", *"/zz", "enter")
-        assert "/zz" in console.text
-    assert await drained(cluster) == before
-
-
-async def test_long_plan_scrolls_and_keeps_its_question_in_sight(cluster):
-    async with at_nodes(cluster) as console:
-        last = list(cluster.monitor.snapshot.nodes)[2]
-        await console.pilot.resize_terminal(80, 16)
-        await console.press("space", "space", "space")
-        await preview_drain(console)
-        await console.until("on demo?")
-        await console.gone(f"NodeName={last}")
-        await console.press("end")
-        await console.until(f"NodeName={last}")
-        assert "y yes" in console.text
 
 
 async def test_empty_reason_is_asked_for_again(cluster):
@@ -150,24 +121,3 @@ async def test_taking_over_a_drain_is_refused_until_forced_and_confirmed(cluster
         assert (await drained(cluster))[node.name].startswith("gpuctl: grace")
         await console.press("y")
         await console.until(": done.")
-
-
-async def test_quitting_during_an_action_ends_the_step_and_prints_the_id(cluster, monkeypatch, capfd):
-    sending, send = asyncio.Event(), cluster.scheduler.send
-
-    async def slow_send(request):
-        sending.set()
-        while console.app.is_running:
-            await asyncio.sleep(0.01)
-        return await send(request)
-
-    monkeypatch.setattr(cluster.scheduler, "send", slow_send)
-    async with at_nodes(cluster) as console:
-        await preview_drain(console)
-        await console.until("on demo?")
-        await console.press("y")
-        await console.until(sending.is_set)
-        await console.pilot.press("ctrl+c")
-    [entry], _ = Journal(cluster.settings.state_dir).entries()
-    assert entry.status == "done"
-    assert f"Action {entry.id}: done." in capfd.readouterr().err

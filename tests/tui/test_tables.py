@@ -98,4 +98,4 @@ async def test_selection_with_no_action_says_so():
         tokyo(findings=(fleet.finding(rule="source-down", nodes=(), remedy="inspect"),))
     ) as console:
         await console.press("a")
-        assert "There is no action for source-down" in console.text
+        assert "There is no action for cluster" in console.text

@@ -27,12 +27,12 @@ class Console(App[None]):
         self.theme = "ansi-dark"
         self.animation_level = "none"
         self._cluster = cluster
-        self._runs = Runs(cluster)
+        self.runs = Runs(cluster)
         self.typeahead = TypeAhead(self)
         self._charset = Charset(ascii_only=cluster.settings.ascii)
 
     def get_default_screen(self) -> Workspace:
-        return Workspace(self._cluster, self._runs)
+        return Workspace(self._cluster, self.runs)
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), self._charset]
@@ -46,4 +46,11 @@ class Console(App[None]):
 
     async def on_unmount(self) -> None:
         await self.typeahead.close()
-        await self._runs.finish()
+
+    async def attend(self) -> int:
+        """Runs until the user quits or the terminal hangs up, and then sees its actions to a safe end."""
+        try:
+            await self.run_async()
+        finally:
+            await self.runs.finish()
+        return self.return_code or 0

@@ -1,5 +1,6 @@
 """What the keys do to the selection: sort, act, copy, open a shell, or go anywhere by the palette."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
@@ -10,14 +11,15 @@ from gpuctl.actions.catalog import Offer, offers
 from gpuctl.model.errors import GpuctlError
 from gpuctl.model.snapshot import Snapshot
 from gpuctl.monitor.cluster import Cluster
-from gpuctl.tui.acting import carry_out
+from gpuctl.tui.acting import About, carry_out, watch
 from gpuctl.tui.dialogs.picker import Choice, Picker
 from gpuctl.tui.footer import Footer
 from gpuctl.tui.navigator import TABS, Navigator
 from gpuctl.tui.panes import ListPane
-from gpuctl.tui.runs import Runs
+from gpuctl.tui.runs import Run, Runs
+from gpuctl.tui.sequels import sequels
 from gpuctl.tui.shell import open_shell
-from gpuctl.tui.subject import Subject, copied, described, selection
+from gpuctl.tui.subject import Subject, copied, described, listed, selection, target_of
 from gpuctl.views import look
 from gpuctl.views.listing import Column
 
@@ -70,8 +72,10 @@ class Commands:
     async def act(self) -> None:
         if not (subjects := self._subjects()):
             return
-        about = self._about(subjects)
-        if choices := self._offers(subjects):
+        about = self._about(subjects).whole
+        if subjects[0].kind == "action":
+            self._start(partial(self._follow_up, subjects))
+        elif choices := self._offers(subjects):
             await self._pick("Actions", choices, about=about)
         else:
             why = "" if self._cluster.scheduler else " Draining needs a scheduler."
@@ -101,7 +105,8 @@ class Commands:
             Choice(name, f"tab {at + 1}", partial(navigator.switch, at)) for at, name in enumerate(TABS)
         ]
         if subjects := navigator.view.subjects:
-            choices += [choice._replace(note=self._about(subjects)) for choice in self._offers(subjects)]
+            about = self._about(subjects).whole
+            choices += [choice._replace(note=about) for choice in self._offers(subjects)]
         for node in snapshot.nodes.values():
             note = f"node, {node.state if node.scheduled else node.reach}"
             choices.append(Choice(node.name, note, partial(navigator.open, Subject("node", node.name))))
@@ -110,25 +115,50 @@ class Commands:
             choices.append(Choice(f"job {job.id}", note, partial(navigator.open, Subject("job", job.id))))
         await self._pick("Go to", choices, typed=True)
 
-    def _about(self, subjects: Sequence[Subject]) -> str:
-        table = self._navigator.view.table
-        hidden = table.hidden_marks if table else 0
-        return described(self._snapshot, subjects) + f" ({hidden:,} hidden by the filter)" * bool(hidden)
+    def _about(self, subjects: Sequence[Subject]) -> About:
+        whole, table = described(self._snapshot, subjects), self._navigator.view.table
+        if not (hidden := list(dict.fromkeys(map(target_of, table.hidden if table else ())))):
+            return About(whole)
+        return About(f"{whole} ({len(hidden):,} hidden by the filter)", listed(self._snapshot, hidden))
 
     def _offers(self, subjects: Sequence[Subject]) -> list[Choice[Deed]]:
-        about = self._about(subjects)
-        return [
-            Choice(offer.label, offer.summary, partial(self._carry_out, offer, about))
-            for offer in offers(self._cluster, selection(self._snapshot, subjects))
-        ]
+        chosen = selection(self._snapshot, subjects)
+        return self._choices(offers(self._cluster, chosen), self._about(subjects))
 
-    async def _carry_out(self, offer: Offer, about: str) -> None:
+    def _choices(self, offered: Sequence[Offer], about: About) -> list[Choice[Deed]]:
+        return [Choice(one.label, one.summary, partial(self._carry_out, one, about)) for one in offered]
+
+    async def _follow_up(self, subjects: Sequence[Subject]) -> None:
+        if len(subjects) > 1:
+            raise GpuctlError("Actions are continued and undone one at a time", "Esc clears the marks")
+        entry = await asyncio.to_thread(self._runs.executor.journal.entry, subjects[0].name)
+        about = f"{entry.began.title} by {entry.began.user}: {entry.status}"
+        choices = self._choices(sequels(entry), About(about))
+        if run := self._runs.running(entry.id):
+            choices = [
+                Choice("Watch", "its commands as they run", partial(self._watch, run, stop=False)),
+                Choice("Stop", "after the present step", partial(self._watch, run, stop=True)),
+            ]
+        if choices:
+            await self._pick("Actions", choices, about=about)
+        elif entry.status == "running":
+            self._footer.tell(
+                f"{entry.began.user} is running it on {entry.began.host}. Only they can stop it."
+            )
+        else:
+            self._footer.tell("It has been undone.")
+
+    async def _watch(self, run: Run, *, stop: bool) -> None:
+        if stop:
+            run.stop()
+        await watch(self._app, self._runs, run)
+
+    async def _carry_out(self, offer: Offer, about: About) -> None:
         table = self._navigator.view.table
-        outcome = await carry_out(self._app, self._runs, offer, about)
+        run = await carry_out(self._app, self._runs, offer, about)
         # Marks left behind would quietly become the target of the next action.
-        if table and outcome and outcome.result == "done":
-            table.marks.clear()
-            table.redraw()
+        if table and run and (run.outcome is None or run.outcome.result == "done"):
+            table.unmark()
 
     async def _shell(self, name: str) -> None:
         self._footer.tell(await open_shell(self._app, self._cluster, name))

@@ -45,7 +45,7 @@ class FleetPane(HeatMap):
             tuple(Group(one_line(label), len(members)) for label, members in groups.items()),
             levels := _levels(snapshot, nodes),
             _marks(snapshot, nodes, levels.shape[1]),
-            _captions([node.name for node in nodes]),
+            captions([node.name for node in nodes]),
         )
         self.show(heat, said(absence.of_nodes(snapshot), look.FAINT))
 
@@ -70,7 +70,7 @@ def _grouped(nodes: list[Node]) -> tuple[str, dict[str, list[Node]]]:
     return grouping, dict(sorted(groups.items(), key=lambda group: natural_key(group[0])))
 
 
-def _captions(names: list[str]) -> list[str]:
+def captions(names: list[str]) -> list[str]:
     """`gpu-a01` is `a01`, where every name starts with `gpu-`."""
     first, last = min(names, default=""), max(names, default="")
     shared = max(

@@ -1,4 +1,4 @@
-"""The lines above a view: the cluster's totals, the tabs, and a warning for each source that is stale."""
+"""The lines above a view: the cluster's totals, the tabs, sources that are stale, and actions under way."""
 
 import time
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from textual.strip import Strip
 
 from gpuctl.config.settings import Settings
 from gpuctl.model.snapshot import Snapshot
+from gpuctl.tui.runs import Runs
 from gpuctl.views import look
 from gpuctl.views.pages.banner import alerts, banner
 from gpuctl.views.totals import Totals
@@ -23,13 +24,14 @@ class Header(Canvas):
     class TabClicked(Message):
         tab: int
 
-    def __init__(self, settings: Settings, tabs: Sequence[str]) -> None:
+    def __init__(self, settings: Settings, tabs: Sequence[str], runs: Runs) -> None:
         super().__init__()
         self.tab = 0
         self.trail: list[str] = []
         """The pages that are open, from the first to the one in sight."""
         self._settings = settings
         self._tabs = tabs
+        self._runs = runs
         self._cluster: tuple[Snapshot, Totals] | None = None
 
     def update(self, snapshot: Snapshot, totals: Totals) -> None:
@@ -42,6 +44,7 @@ class Header(Canvas):
         (snapshot, totals), now = self._cluster, time.time()
         lines = [banner(snapshot, totals, self._settings, now, width), Text().join(self._labels(width))]
         lines += alerts(snapshot, self._settings, now)
+        lines += self._runs.signs(width)
         if self.trail:
             *before, here = self._tabs[self.tab], *self.trail
             trail = Text.assemble((" › ".join([*before, ""]), look.FAINT), (here, "bold"))
@@ -51,11 +54,12 @@ class Header(Canvas):
 
     def _labels(self, width: int) -> list[Text]:
         """Where the names do not fit, only the open tab has one."""
-        roomy = sum(len(name) + 4 for name in self._tabs) - 2 <= width
+        spare = width - sum(len(name) + 3 for name in self._tabs) + 1
+        gap = "  " if spare >= len(self._tabs) - 1 else " "
         return [
-            Text.assemble((f"{at + 1} {name}", f"bold underline {look.ACCENT}"), "  ")
+            Text.assemble((f"{at + 1} {name}", f"bold underline {look.ACCENT}"), gap)
             if at == self.tab
-            else Text.assemble((str(at + 1), look.FAINT), f" {name}  " if roomy else " ")
+            else Text.assemble((str(at + 1), look.FAINT), f" {name}{gap}" if spare >= 0 else gap)
             for at, name in enumerate(self._tabs)
         ]
 

@@ -20,6 +20,8 @@ from gpuctl.tui.screens.mig import MigTab
 from gpuctl.tui.screens.node import NodePage
 from gpuctl.tui.screens.nodes import NodesTab
 from gpuctl.tui.screens.overview import OverviewTab
+from gpuctl.tui.screens.port import PortPage
+from gpuctl.tui.screens.room import RoomTab
 from gpuctl.tui.subject import Kind, Subject
 from gpuctl.tui.view import Page, View
 
@@ -34,10 +36,12 @@ TABS: dict[str, type[View]] = {
     "Jobs": JobsTab,
     "Findings": FindingsTab,
     "Actions": ActionsTab,
+    "Room": RoomTab,
 }
 PAGES: dict[Kind, type[Page]] = {
     "node": NodePage,
     "gpu": GpuPage,
+    "port": PortPage,
     "job": JobPage,
     "finding": FindingPage,
     "action": ActionPage,

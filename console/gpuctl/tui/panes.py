@@ -1,6 +1,6 @@
 """The framed boxes that screens are made of: tables, text and plots."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import ClassVar, Generic
 
@@ -57,7 +57,7 @@ class ListPane(Table, Generic[Row]):
         self._columns = Layout(listing, drawings)
         self._all: Sequence[Row] = ()
         self._listed: ListedRows[Row] | None = None
-        self.hidden_marks = 0
+        self._hidden_marks: set[Hashable] = set()
 
     @property
     def row(self) -> Row | None:
@@ -70,6 +70,16 @@ class ListPane(Table, Generic[Row]):
             return [row for row in self._all if self.listing.key(row) in self.marks]
         return [] if self.row is None else [self.row]
 
+    @property
+    def hidden(self) -> list[Row]:
+        """The marked rows that the filter hides."""
+        return [row for row in self.chosen if self.listing.key(row) in self._hidden_marks]
+
+    def unmark(self) -> None:
+        self.marks.clear()
+        self._hidden_marks.clear()
+        self.redraw()
+
     def update(self, snapshot: Snapshot) -> None:
         self._all = self.listing.rows(snapshot)
         rows = self.filter.rows(snapshot)
@@ -77,7 +87,7 @@ class ListPane(Table, Generic[Row]):
             rows = ordered(snapshot, rows, self.sort[0], reverse=self.sort[1])
         if self.marks:
             self.marks.intersection_update(map(self.listing.key, self._all))
-        self.hidden_marks = len(self.marks.difference(map(self.listing.key, rows))) if self.marks else 0
+        self._hidden_marks = self.marks.difference(map(self.listing.key, rows)) if self.marks else set()
         if self._why_empty is None:
             self.display = bool(self._all)
         if self._all:
@@ -128,9 +138,8 @@ class ListPane(Table, Generic[Row]):
             title += f"  {self.count:,}"
         notes = []
         if self.marks:
-            notes.append(
-                f"{len(self.marks):,} marked" + f", {self.hidden_marks:,} hidden" * bool(self.hidden_marks)
-            )
+            hidden = len(self._hidden_marks)
+            notes.append(f"{len(self.marks):,} marked" + f", {hidden:,} hidden" * bool(hidden))
         if len(self.in_view) < self.count:
             notes.append(f"{self.in_view.start + 1:,}–{self.in_view.stop:,} of {self.count:,}")
         entitle(self, title, "   ".join(notes))

@@ -3,42 +3,103 @@
 import asyncio
 import contextlib
 import sys
-from collections.abc import Callable
+import time
+
+from rich.text import Text
 
 from gpuctl.actions.executor import Executor
 from gpuctl.actions.outcome import Outcome
 from gpuctl.actions.plan import Plan
 from gpuctl.monitor.cluster import Cluster
-from gpuctl.store.records import AnyRecord
+from gpuctl.store.records import AnyRecord, Entry
 from gpuctl.views import look
+from gpuctl.views.journal import half_done
+from gpuctl.views.pages import activity
 from gpuctl.views.preview import conclusion
+
+
+class Run:
+    """One action, from its confirmation until the engineer has read how it ended."""
+
+    def __init__(self, executor: Executor, plan: Plan) -> None:
+        self.plan = plan
+        self.records: list[AnyRecord] = []
+        self.stopping = False
+        self.task = asyncio.create_task(executor.execute(plan, self.records.append))
+        self._began = time.monotonic()
+
+    def stop(self) -> None:
+        """The present step ends first."""
+        self.stopping = True
+        self.task.cancel()
+
+    @property
+    def outcome(self) -> Outcome | None:
+        if not self.task.done():
+            return None
+        # Only one that was still checking ends by being cancelled.
+        return Outcome(self.plan, "stopped") if self.task.cancelled() else self.task.result()
+
+    @property
+    def doing(self) -> str:
+        return activity.doing(self.plan, self.records, time.monotonic() - self._began, stopping=self.stopping)
+
+    @property
+    def ending(self) -> list[Text]:
+        if self.task.cancelled():
+            return [Text("Stopped before the first step. Nothing was changed.")]
+        return conclusion(self.task.result())
 
 
 class Runs:
     def __init__(self, cluster: Cluster) -> None:
         self.executor = Executor(cluster)
-        self.dry_run = cluster.settings.dry_run
-        self._ascii = cluster.settings.ascii
-        self._unseen: asyncio.Task[Outcome] | None = None
+        self.cluster = cluster
+        self._unread: list[Run] = []
+        self._half_done: list[Entry] = []
 
-    def start(self, plan: Plan, on_record: Callable[[AnyRecord], None]) -> asyncio.Task[Outcome]:
-        self._unseen = asyncio.create_task(self.executor.execute(plan, on_record))
-        return self._unseen
+    def start(self, plan: Plan) -> Run:
+        self._unread.append(run := Run(self.executor, plan))
+        return run
 
-    def seen(self) -> None:
-        """The user has read how the last action ended."""
-        self._unseen = None
+    def running(self, action_id: str) -> Run | None:
+        return next((run for run in self._unread if run.plan.id == action_id and not run.outcome), None)
+
+    async def recall(self) -> None:
+        """In a thread, because a team's journal is often on NFS."""
+        self._half_done = await asyncio.to_thread(half_done, self.executor.journal, self.cluster.name)
+
+    def read(self, run: Run) -> None:
+        if run.outcome and run in self._unread:
+            self._unread.remove(run)
+
+    def journal_read(self) -> None:
+        """The Actions tab has told the rest."""
+        self._half_done = []
+        self._unread = [run for run in self._unread if not run.outcome]
+
+    def signs(self, width: int) -> list[Text]:
+        """For the header: what goes on, what ended out of sight, and what was left half-done."""
+        going = [activity.going(run.plan, run.doing) for run in self._unread if not run.outcome]
+        ended = [activity.ended(outcome) for run in self._unread if (outcome := run.outcome)]
+        return activity.signs([*going, *ended, *map(activity.left, self._half_done)], width)
 
     async def finish(self) -> None:
-        """On quitting: end the present step, and print how the action ended, with its id."""
-        if (task := self._unseen) is None:
-            return
-        if task.cancel():
-            self._print("Finishing the step that is running…")
-        await asyncio.wait([task])
-        for line in ["Nothing was changed."] if task.cancelled() else conclusion(task.result()):
-            self._print(str(line))
+        """On quitting: end the present steps, and print how each action ended, with its id."""
+        runs, self._unread = self._unread, []
+        for run in runs:
+            if not run.outcome:
+                run.stop()
+                self._print(f"Ending the present step of action {run.plan.id}…")
+        for run in runs:
+            while not run.task.done():
+                # A hang-up often comes twice, and the second must not cut the step short.
+                with contextlib.suppress(asyncio.CancelledError):
+                    await asyncio.wait([run.task])
+            for line in run.ending:
+                self._print(line.plain)
 
     def _print(self, line: str) -> None:
         with contextlib.suppress(OSError):  # The terminal may have hung up.
-            print(look.to_ascii(line) if self._ascii else line, file=sys.__stderr__, flush=True)
+            plain = look.to_ascii(line) if self.cluster.settings.ascii else line
+            print(plain, file=sys.__stderr__, flush=True)

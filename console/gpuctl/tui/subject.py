@@ -15,10 +15,13 @@ from gpuctl.model.text import counted, one_line
 from gpuctl.store.records import Entry
 from gpuctl.views import trouble
 from gpuctl.views.pages.listings import ProcessRow
+from gpuctl.views.room.drift import DriftRow
+from gpuctl.views.room.racks import RackRow
+from gpuctl.views.room.storage import DiskRow, FileSystemRow, MountRow
 from gpuctl.views.tables.gpus import GpuRow
 from gpuctl.views.tables.ports import PortRow
 
-Kind = Literal["node", "gpu", "job", "finding", "action"]
+Kind = Literal["node", "gpu", "port", "job", "finding", "action"]
 
 
 class Subject(NamedTuple):
@@ -26,6 +29,9 @@ class Subject(NamedTuple):
     name: str
     """A node's name, or an id."""
     pci: str = ""
+    """A GPU's address, or a port's key."""
+    pids: tuple[int, ...] = ()
+    """Those of a GPU's processes that are meant, where the row was a process or a MIG instance."""
 
     def gpu(self, snapshot: Snapshot) -> Gpu | None:
         node = snapshot.nodes.get(self.name) if self.kind == "gpu" else None
@@ -35,7 +41,7 @@ class Subject(NamedTuple):
         return next((one for one in snapshot.findings if ("finding", one.id) == self[:2]), None)
 
     def nodes(self, snapshot: Snapshot) -> tuple[str, ...]:
-        if self.kind in ("node", "gpu"):
+        if self.kind in ("node", "gpu", "port"):
             return (self.name,)
         found = snapshot.jobs.get(self.name) if self.kind == "job" else self.finding(snapshot)
         return found.nodes if found else ()
@@ -45,17 +51,21 @@ class Subject(NamedTuple):
             return one_line(
                 gpu.label if (gpu := self.gpu(snapshot)) else gpu_label(self.name, None, self.pci)
             )
+        if self.kind == "port":
+            return one_line(f"{self.name} {self.pci}")
         if self.kind == "finding":
             return one_line(finding.rule) if (finding := self.finding(snapshot)) else "closed finding"
         return one_line(self.name if self.kind == "node" else f"{self.kind} {self.name}")
 
 
 def subject_of(row: object) -> Subject:
-    """A process leads to its job, and a port to its node."""
+    """A process leads to its job."""
     match row:
         case Node():
             return Subject("node", row.name)
         case PortRow():
+            return Subject("port", row.node.name, row.state.key)
+        case MountRow() | DiskRow() | FileSystemRow() | RackRow() | DriftRow():
             return Subject("node", row.node.name)
         case GpuRow():
             return Subject("gpu", row.node.name, row.state.pci)
@@ -78,7 +88,12 @@ def subject_of(row: object) -> Subject:
 
 def target_of(row: object) -> Subject:
     """What an action, a shell or a copy means by this row. A process is in one place, and its job in many."""
-    return Subject("gpu", row.node.name, row.process.pci) if isinstance(row, ProcessRow) else subject_of(row)
+    match row:
+        case ProcessRow(node, process):
+            return Subject("gpu", node.name, process.pci, (process.pid,))
+        case Mig():
+            return subject_of(row)._replace(pids=tuple(process.pid for process in row.processes))
+    return subject_of(row)
 
 
 def selection(snapshot: Snapshot, subjects: Sequence[Subject]) -> Selection:
@@ -95,6 +110,13 @@ def selection(snapshot: Snapshot, subjects: Sequence[Subject]) -> Selection:
         gpus=tuple(dict.fromkeys(gpus)),
         jobs=tuple(dict.fromkeys(jobs)),
         finding=findings[0] if len(findings) == 1 else None,
+        processes=tuple(
+            (subject.name, process)
+            for subject in subjects
+            if subject.pids and (gpu := subject.gpu(snapshot))
+            for process in gpu.processes
+            if process.pid in subject.pids
+        ),
     )
 
 
@@ -102,14 +124,27 @@ def described(snapshot: Snapshot, subjects: Sequence[Subject]) -> str:
     """`gpu-a07`, or `job 4211, on 32 nodes: gpu-a[01-32]`."""
     nodes = selection(snapshot, subjects).nodes
     where = fold(nodes) if len(nodes) == 1 else f"{counted(len(nodes), 'node')}: {fold(nodes)}"
-    if subjects[0].kind == "node":
+    first, distinct = subjects[0], len({subject[:3] for subject in subjects})
+    if first.kind == "node":
         return where
-    what = (
-        subjects[0].label(snapshot)
-        if len(subjects) == 1
-        else counted(len(subjects), subjects[0].kind.replace("gpu", "GPU"))
-    )
+    if distinct > 1:
+        what = counted(distinct, first.kind.replace("gpu", "GPU"))
+    elif finding := first.finding(snapshot):
+        return f"{trouble.place(finding)}: {finding.title}"
+    elif first.kind == "gpu":
+        pids = ", ".join(str(pid) for subject in subjects for pid in subject.pids)
+        return first.label(snapshot) + f", pid {pids}" * bool(pids)
+    else:
+        what = first.label(snapshot)
     return f"{what}, on {where}" if nodes else what
+
+
+def listed(snapshot: Snapshot, subjects: Sequence[Subject]) -> str:
+    """Each by its name."""
+    if subjects[0].kind == "node":
+        return fold(subject.name for subject in subjects)
+    findings = [finding for subject in subjects if (finding := subject.finding(snapshot))]
+    return ", ".join([*map(trouble.place, findings)] or [subject.label(snapshot) for subject in subjects])
 
 
 def copied(snapshot: Snapshot, subjects: Sequence[Subject]) -> str:
@@ -119,4 +154,5 @@ def copied(snapshot: Snapshot, subjects: Sequence[Subject]) -> str:
     if subjects[0].kind == "finding":
         findings = filter(None, (subject.finding(snapshot) for subject in subjects))
         return "\n".join(one_line(f"{trouble.place(one)}: {one.title}. {one.next_step}") for one in findings)
-    return " ".join(one.label(snapshot) if one.kind == "gpu" else one_line(one.name) for one in subjects)
+    names = (one.label(snapshot) if one.pci else one_line(one.name) for one in subjects)
+    return " ".join(dict.fromkeys(names))

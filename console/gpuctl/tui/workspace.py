@@ -17,6 +17,7 @@ from gpuctl.tui.header import Header
 from gpuctl.tui.navigator import TABS, Navigator
 from gpuctl.tui.panes import TextPane
 from gpuctl.tui.runs import Runs
+from gpuctl.tui.screens.actions import ActionsTab
 from gpuctl.tui.view import WIDE, Open
 from gpuctl.views.pages.banner import stalled_s
 from gpuctl.views.totals import fleet_totals
@@ -47,7 +48,8 @@ class Workspace(Screen[None]):
     def __init__(self, cluster: Cluster, runs: Runs) -> None:
         super().__init__()
         self._cluster = cluster
-        self._header = Header(cluster.settings, list(TABS))
+        self._runs = runs
+        self._header = Header(cluster.settings, list(TABS), runs)
         self._navigator = Navigator(cluster, self._arrived)
         self._filter = FilterBar()
         self._footer = Footer()
@@ -60,6 +62,11 @@ class Workspace(Screen[None]):
         self._unsubscribe = self._cluster.monitor.subscribe(self._show)
         self._show(self._cluster.monitor.snapshot)
         self.set_interval(1, self._watch_the_clock)
+        self.run_worker(self._recall())
+
+    async def _recall(self) -> None:
+        await self._runs.recall()
+        self._header.redraw()
 
     def on_unmount(self) -> None:
         self._unsubscribe()
@@ -69,6 +76,7 @@ class Workspace(Screen[None]):
 
     def on_screen_resume(self) -> None:
         self.remove_class("veiled")
+        self._header.redraw()
         self._navigator.view.enter()
 
     def on_resize(self) -> None:
@@ -91,6 +99,8 @@ class Workspace(Screen[None]):
         self._header.redraw()
 
     def _arrived(self) -> None:
+        if isinstance(self._navigator.view, ActionsTab):
+            self._runs.journal_read()
         self._filter.close()
         self._footer.hush()
         self._orient()

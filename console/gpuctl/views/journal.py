@@ -65,18 +65,18 @@ def headline(entry: Entry) -> Text:
     return Text.assemble((one_line(entry.began.title), "bold"), "  ", (status, STATUS_STYLE.get(status, "")))
 
 
-def course(entry: Entry) -> list[Text]:
+def course(entry: Entry, *, whole: bool) -> list[Text]:
     """Each step and command with its time, and how it ended."""
     lines = [
         Text.assemble((_local_time(record.at, "%H:%M:%S "), look.FAINT), line)
         for record in entry.records
-        for line in progress(record, whole=True)
+        for line in progress(record, whole=whole)
     ]
     # The verdicts of one that has been continued are those of its last try.
     return (
         lines
         if entry.status == "running"
-        else [*lines, Text(), *verdicts(entry.verdicts.values(), began.on_jobs)]
+        else [*lines, Text(), *verdicts(entry.verdicts.values(), entry.began.on_jobs)]
     )
 
 
@@ -96,7 +96,7 @@ def story(entry: Entry) -> list[Text]:
     lines += [
         Text.assemble((f"{name:<9}", look.FAINT), one_line(fact)) for name, fact in facts.items() if fact
     ]
-    lines += [Text(), *course(entry)]
+    lines += [Text(), *course(entry, whole=True)]
     if undo := [line for record in entry.records if isinstance(record, StepBegan) for line in record.undo]:
         lines += [Text(), Text("To undo by hand", "bold"), *(Text(f"  {one_line(line)}") for line in undo)]
     if entry.damaged_lines:

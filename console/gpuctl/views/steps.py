@@ -1,5 +1,6 @@
 """A plan's steps with their exact commands, and what becomes of them if one fails."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from rich.text import Text
@@ -11,14 +12,18 @@ from gpuctl.views import look
 
 
 def steps(plan: Plan) -> list[Text]:
-    parts, lines = plan.proposal.parts, []
+    """Targets that get the same steps share them."""
+    parts, on_jobs = plan.proposal.parts, plan.action.on_jobs
+    alike: dict[tuple[str | None, tuple[tuple[str, tuple[str, ...]], ...]], list[str]] = defaultdict(list)
     for part in parts:
-        if part.note:
-            lines.append(Text(one_line(f"{part.target}: {part.note}"), look.FAINT))
-        elif len(parts) > 1:
-            lines.append(Text(one_line(part.target)))
-        for number, step in enumerate(part.steps, 1):
-            lines += [Text(one_line(f"{number}. {step.title}")), *_commands(step.commands)]
+        alike[part.note, tuple((step.title, step.commands) for step in part.steps)].append(part.target)
+    lines = []
+    for (note, work), targets in alike.items():
+        if note or (work and len(parts) > 1 and not on_jobs):
+            lines.append(Text(one_line(f"{spelled(targets, on_jobs)}: {note or ''}".rstrip()), look.FAINT))
+        for number, (title, commands) in enumerate(work, 1):
+            lines += [Text(one_line(f"{number}. {title}"))] * (len(work) > 1 or not commands)
+            lines += _commands(commands, indent=len(work) > 1)
     return lines
 
 
@@ -34,7 +39,7 @@ def on_failure(plan: Plan) -> list[Text]:
             lines.append(
                 Text(one_line(f"{part.target} undoes what it had got to, even if the console is gone:"))
             )
-            lines += _commands(undo)
+            lines += _commands(undo, indent=True)
     return lines
 
 
@@ -46,5 +51,6 @@ def _undone(steps: Iterable[Step]) -> Iterator[str]:
             yield from (str(undo) for change in reversed(step.changes) for undo in change.undo if undo.argv)
 
 
-def _commands(commands: Iterable[str]) -> list[Text]:
-    return [Text(f"   {one_line(command)}", look.ACCENT) for command in commands]
+def _commands(commands: Iterable[str], *, indent: bool) -> list[Text]:
+    lines = (line for command in commands for line in command.split("\n"))
+    return [Text("   " * indent + one_line(line), look.ACCENT) for line in lines]

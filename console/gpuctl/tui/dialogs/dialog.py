@@ -9,29 +9,20 @@ from textual.containers import VerticalGroup, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widget import Widget
 
+from gpuctl.model.text import counted
 from gpuctl.tui.footer import Hint, Hints
 from gpuctl.tui.panes import entitle
 from gpuctl_widgets.sheet import Sheet
 
 Answer = TypeVar("Answer")
 
-FRAME_LINES = 2
-
-
-class Foot(VerticalGroup):
-    """It always keeps its room: what scrolls above it gives way."""
-
-    def on_resize(self) -> None:
-        self.make_room()
-
-    def make_room(self) -> None:
-        for scroll in self.screen.query(Scroll):
-            scroll.styles.max_height = max(1, self.screen.size.height - self.outer_size.height - FRAME_LINES)
+FRAME_LINES, FRAME_COLUMNS = 2, 4
 
 
 class Dialog(ModalScreen[Answer | None]):
     """Esc closes it with no answer."""
 
+    WIDTH: ClassVar[int] = 80
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "leave", priority=True)]
 
     def __init__(self, title: str, *hints: Hint) -> None:
@@ -42,22 +33,34 @@ class Dialog(ModalScreen[Answer | None]):
     def content(self) -> Iterable[Widget]:
         raise NotImplementedError
 
-    def foot(self) -> Iterable[Widget]:
+    def foot(self) -> Iterable[Sheet]:
         """What stays in sight above the hints, however long the content."""
         return ()
 
     def compose(self) -> ComposeResult:
-        foot = Foot(*self.foot(), self._hints)
-        frame = VerticalGroup(*self.content(), foot, classes="frame")
+        frame = VerticalGroup(*self.content(), *self.foot(), self._hints, classes="frame")
+        frame.styles.width = self.WIDTH
         entitle(frame, self._title)
         yield frame
 
     def on_resize(self) -> None:
-        for foot in self.query(Foot):
-            foot.make_room()
+        self._make_room()
+
+    @property
+    def room(self) -> int:
+        """The columns inside the frame."""
+        return max(1, min(self.app.size.width, self.WIDTH) - FRAME_COLUMNS)
+
+    def _make_room(self) -> None:
+        """The foot always keeps its lines, each part after a blank one: what scrolls above it gives way."""
+        size = self.app.size
+        kept = sum(1 + part.get_content_height(size, size, self.room) for part in (*self.foot(), self._hints))
+        for scroll in self.query(Scroll):
+            scroll.styles.max_height = max(1, size.height - kept - FRAME_LINES)
 
     def hint(self, *hints: Hint) -> None:
         self._hints.show(Hints(hints))
+        self._make_room()
 
     def answer(self, answer: Answer | None) -> None:
         """Keys typed ahead may try to close it twice."""
@@ -74,3 +77,17 @@ class Scroll(VerticalScroll):
         Binding("k", "scroll_up"),
         Binding("space", "page_down"),
     ]
+
+    def on_mount(self) -> None:
+        for measure in ("scroll_y", "virtual_size"):
+            self.watch(self, measure, self.on_resize, init=False)
+
+    def on_resize(self) -> None:
+        """The frame says how much is out of sight, which a thin scroll bar does not."""
+        above = round(self.scroll_y)
+        below = self.virtual_size.height - self.size.height - above
+        note = (
+            f"↓ {counted(below, 'more line')}" if below > 0 else f"↑ {counted(above, 'line')}" * (above > 0)
+        )
+        assert isinstance(self.parent, Widget)
+        self.parent.border_subtitle = note or None

@@ -14,7 +14,7 @@ from gpuctl_widgets.sheet import Sheet
 
 SECTIONS = {
     "Keys": {
-        "1 to 8": "switch tab",
+        "1 to 9": "switch tab",
         "j k h l": "move, as do the arrows",
         "enter": "open the row",
         "g G": "first row, last row",
@@ -27,6 +27,7 @@ SECTIONS = {
         "y": "copy",
         "!": "shell on the node",
         ":": "go to a node or job",
+        "n": "next fault, in Fabric",
         "q": "quit",
     },
     "Signs": {
@@ -53,7 +54,7 @@ class HelpDialog(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("question_mark", "leave", priority=True)]
 
     def __init__(self) -> None:
-        super().__init__("Help", ("esc", "close"), ("j k", "scroll"))
+        super().__init__("Help", ("esc", "close"))
 
     def content(self) -> Iterable[Widget]:
         parts: list[RenderableType] = []

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from rich.text import Text
+from textual import events
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
 from textual.widgets import Input
@@ -17,6 +18,9 @@ from gpuctl_widgets.table import Table
 
 T = TypeVar("T")
 
+KEYS = "123456789bcdefhilmnop"
+"""Each picks one line of a list that is not narrowed by typing."""
+
 
 class Choice(NamedTuple, Generic[T]):
     label: str
@@ -25,10 +29,11 @@ class Choice(NamedTuple, Generic[T]):
 
 
 class _Choices(Generic[T]):
-    headings = (Heading("", least=20), Heading(" ", least=8))
+    headings = (Heading("", least=24), Heading(" ", least=8))
 
-    def __init__(self, choices: Sequence[Choice[T]]) -> None:
+    def __init__(self, choices: Sequence[Choice[T]], keys: str = "") -> None:
         self.choices = choices
+        self.keys = keys[: len(choices)]
 
     def __len__(self) -> int:
         return len(self.choices)
@@ -40,7 +45,9 @@ class _Choices(Generic[T]):
         return key if isinstance(key, int) and key < len(self) else None
 
     def cells(self, index: int) -> tuple[Text, Text]:
-        return said(self.choices[index].label), said(self.choices[index].note, look.FAINT)
+        label, note, _ = self.choices[index]
+        key = f"{self.keys[index : index + 1]:<2}" if self.keys else ""
+        return Text.assemble((key, look.ACCENT), said(label)), said(note, look.FAINT)
 
 
 def matching(choices: Sequence[Choice[T]], typed: str) -> list[Choice[T]]:
@@ -96,10 +103,15 @@ class Picker(Dialog[Choice[T]]):
         if (at := self._shown.index(message.key)) is not None:
             self.answer(self._shown.choices[at])
 
+    def on_key(self, event: events.Key) -> None:
+        if event.character and (at := self._shown.keys.find(event.character)) >= 0:
+            self.answer(self._shown.choices[at])
+
     def action_move(self, step: int) -> None:
         self._list.action_move(step)
 
     def _narrow(self, typed: str) -> None:
-        self._shown = _Choices(matching(self._choices, typed) if typed.strip() else self._choices)
+        found = matching(self._choices, typed) if typed.strip() else self._choices
+        self._shown = _Choices(found, "" if self._input else KEYS)
         self._list.rewind()
         self._list.show(self._shown, Text("Nothing matches.", look.FAINT))

@@ -10,6 +10,7 @@ from gpuctl.model.errors import GpuctlError
 from gpuctl.model.snapshot import Snapshot
 from gpuctl.store.journal import Journal
 from gpuctl.tui.panes import TextPane
+from gpuctl.tui.screens.actions import REREAD_S
 from gpuctl.tui.view import Page
 from gpuctl.views.journal import story
 from gpuctl.views.pages.facts import Lines
@@ -23,8 +24,14 @@ class ActionPage(Page):
         self._story.say("Reading the journal…")
         yield self._story
 
+    def on_mount(self) -> None:
+        self.set_interval(REREAD_S, self._reread)
+
     def update(self, snapshot: Snapshot) -> None:
-        if not self._reading:
+        self._reread()
+
+    def _reread(self) -> None:
+        if self.display and not self._reading:
             self._reading = True
             self._read()
 
@@ -35,5 +42,8 @@ class ActionPage(Page):
         except GpuctlError as error:
             self._story.say(str(error))
         else:
+            following = entry.status == "running" and self.is_vertical_scroll_end
             self._story.show(Lines(story(entry)))
+            if following:
+                self.scroll_end(animate=False)
         self._reading = False

@@ -1,8 +1,9 @@
-"""The Actions tab: the journal, with the story of the action under the cursor."""
+"""The Actions tab: the journal, with the latest of the action under the cursor."""
 
 import asyncio
 from dataclasses import replace
 
+from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
 
@@ -14,8 +15,10 @@ from gpuctl.store.records import Entry
 from gpuctl.tui.panes import ListPane, TextPane
 from gpuctl.tui.view import View
 from gpuctl.views import look
-from gpuctl.views.journal import actions_listing, story
-from gpuctl.views.pages.facts import Lines, said
+from gpuctl.views.journal import actions_listing, course, headline
+from gpuctl.views.pages.facts import Lines, Tail, said
+
+REREAD_S = 1.0
 
 
 class ActionsTab(View):
@@ -35,17 +38,24 @@ class ActionsTab(View):
         yield self._actions
         yield self._detail
 
+    def on_mount(self) -> None:
+        self.set_interval(REREAD_S, self._reread)
+
     def update(self, snapshot: Snapshot) -> None:
         self._actions.update(snapshot)
-        if not self._reading:
+        self._reread()
+
+    def _reread(self) -> None:
+        if self.display and not self._reading:
             self._reading = True
             self._read()
 
     @work
     async def _read(self) -> None:
-        """In a thread, because a team's journal is often on NFS."""
+        """In a thread, because a team's journal is often on NFS. What is not over comes first."""
         try:
-            self._entries, self._problems = await asyncio.to_thread(self._journal.entries)
+            entries, self._problems = await asyncio.to_thread(self._journal.entries)
+            self._entries = sorted(entries, key=lambda one: one.status != "running" and not one.unfinished)
         except JournalError as error:
             self._entries, self._problems = [], [error]
         self._reading = False
@@ -62,6 +72,8 @@ class ActionsTab(View):
             lines.append(
                 said(f"▲ {counted(len(self._problems) - 1, 'more file')} cannot be read.", look.WARNING)
             )
-        if entry := self._actions.row:
-            lines += story(entry)
-        self._detail.show(Lines(lines or [said("Select an action to see what it did.", look.FAINT)]))
+        if (entry := self._actions.row) is None:
+            self._detail.show(Lines(lines or [said("Select an action to see what it did.", look.FAINT)]))
+            return
+        way = Text.assemble("  a", (" continues or undoes it", look.FAINT)) if entry.unfinished else ""
+        self._detail.show(Tail([*lines, Text.assemble(headline(entry), way)], course(entry, whole=False)))

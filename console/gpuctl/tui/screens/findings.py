@@ -8,13 +8,13 @@ from gpuctl.tui.panes import ListPane, TextPane
 from gpuctl.tui.view import View
 from gpuctl.views.pages import absence
 from gpuctl.views.pages.finding import account
-from gpuctl.views.pages.listings import RULED_FINDINGS
+from gpuctl.views.pages.listings import BRIEF_FINDINGS
 
 
 class FindingsTab(View):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self._findings = ListPane("Findings", RULED_FINDINGS, absence.of_findings, id="entries")
+        self._findings = ListPane("Findings", BRIEF_FINDINGS, absence.of_findings, id="entries")
         self._detail = TextPane("Evidence and next step", id="detail")
         self._detail.can_focus = False
 

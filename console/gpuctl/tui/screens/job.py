@@ -9,6 +9,7 @@ from gpuctl.model.scheduling import ON_NODES
 from gpuctl.model.snapshot import Snapshot
 from gpuctl.tui.panes import ListPane, TextPane
 from gpuctl.tui.view import Page
+from gpuctl.views.fabric.placement import placement
 from gpuctl.views.pages import absence
 from gpuctl.views.pages.drawings import percent_bar
 from gpuctl.views.pages.job import summary
@@ -22,11 +23,12 @@ class JobPage(Page):
     """Its nodes and GPUs come from the nodes' side, so a job that no scheduler lists has them too."""
 
     def main(self) -> Iterable[Widget]:
-        self._summary = TextPane("Job")
+        self._summary, self._placement = TextPane("Job"), TextPane("Placement")
         yield ListPane(
             "Findings", cut(PAGE_FINDINGS, lambda s: s.job_findings(self.subject.name), "hurts", "gpus"), None
         )
         yield self._summary
+        yield self._placement
         gpus = cut(GPUS, self._gpus, "job", "user")
         yield ListPane("GPUs", gpus, self._why_no_gpu, percent_bar(GPUS.column("util_pct")))
         yield ListPane("Processes", cut(PROCESSES, self._processes, "job", "user"), None)
@@ -41,6 +43,9 @@ class JobPage(Page):
             self._summary.show(summary(snapshot, job))
         else:
             self._summary.say(absence.of_job(snapshot))
+        self._placement.display = bool(job and len(job.nodes) > 1)
+        if job and self._placement.display:
+            self._placement.show(placement(snapshot, job))
         history, nodes = self.cluster.monitor.history, self._members(snapshot)
         gpus = [snapshot.gpu(*row) for row in self._gpus(snapshot)]
         self.history.display = bool(gpus)

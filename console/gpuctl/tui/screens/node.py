@@ -8,12 +8,15 @@ from gpuctl.model.node import Node
 from gpuctl.model.snapshot import Snapshot
 from gpuctl.tui.panes import ListPane, TextPane
 from gpuctl.tui.view import Page
+from gpuctl.views.fabric.inside import inside
 from gpuctl.views.listing import Row
 from gpuctl.views.pages import absence
 from gpuctl.views.pages.drawings import percent_bar
 from gpuctl.views.pages.listings import PAGE_FINDINGS, PROCESSES, cut, known_jobs, process_rows
 from gpuctl.views.pages.node import kernel_log, summary, system
 from gpuctl.views.pages.traces import gpu_traces, host_traces
+from gpuctl.views.room.host import host_section
+from gpuctl.views.room.storage import DISKS, MOUNTS, disk_rows, mount_rows
 from gpuctl.views.tables.gpus import GPUS, gpu_rows
 from gpuctl.views.tables.jobs import JOBS
 from gpuctl.views.tables.ports import PORTS, port_rows
@@ -46,6 +49,12 @@ class NodePage(Page):
             cut(PROCESSES, self._rows(lambda node: process_rows([node], lambda _: True)), "node"),
             self._why(absence.on_gpus, "No process was seen on its GPUs."),
         )
+        yield ListPane("File systems", cut(MOUNTS, self._rows(mount_rows), "node"), None)
+        yield ListPane("Disks", cut(DISKS, self._rows(disk_rows), "node"), None)
+        self._host = TextPane("Host")
+        self._inside = TextPane("Inside")
+        yield self._inside
+        yield self._host
         yield self._log
         yield self._system
 
@@ -54,7 +63,7 @@ class NodePage(Page):
         yield ListPane(
             "Ports",
             cut(PORTS, self._rows(port_rows), "node", "switch", "job", "age_s", "finding"),
-            self._why(absence.on_node, "It has no InfiniBand, RoCE or EFA port."),
+            self._why(absence.on_node, "It reports no port."),
         )
 
     def update(self, snapshot: Snapshot) -> None:
@@ -65,7 +74,9 @@ class NodePage(Page):
             return
         history = self.cluster.monitor.history
         self._summary.show(summary(snapshot, node))
+        self._inside.show(inside(snapshot, node))
         self._system.show(system(snapshot, node))
+        self._host.show(host_section(snapshot, node))
         self._log.show(kernel_log(snapshot, node))
         self.plot(gpu_traces(history, snapshot.gpus(node)) + host_traces(history, [node]), snapshot)
 

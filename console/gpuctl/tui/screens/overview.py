@@ -10,9 +10,11 @@ from gpuctl.tui.panes import ListPane, TextPane
 from gpuctl.tui.subject import Subject
 from gpuctl.tui.view import Open, View
 from gpuctl.views.pages import absence
+from gpuctl.views.pages.finding import next_step
 from gpuctl.views.pages.listings import BRIEF_FINDINGS
 from gpuctl.views.pages.traces import Trends
 from gpuctl_widgets.heatmap import HeatMap
+from gpuctl_widgets.sheet import Sheet
 from gpuctl_widgets.table import Table
 
 
@@ -21,12 +23,14 @@ class OverviewTab(View):
         super().__init__(cluster)
         self.trends = Trends()
         self._findings = ListPane("Findings", BRIEF_FINDINGS, absence.of_findings, id="findings")
+        self._next_step = Sheet(id="next-step")
         self._fleet = FleetPane()
         self._plots = TextPane(id="trends")
         self._plots.can_focus = False
 
     def compose(self) -> ComposeResult:
         yield self._findings
+        yield self._next_step
         yield Container(self._fleet, self._plots, id="below")
 
     @property
@@ -38,8 +42,13 @@ class OverviewTab(View):
     def update(self, snapshot: Snapshot) -> None:
         self._findings.filling = self.trends.filling
         self._findings.update(snapshot)
+        self.on_table_moved()
         self._fleet.update(snapshot)
         self._plots.plot(self.trends.traces(), snapshot.taken_at, self.cluster.settings.interval)
+
+    def on_table_moved(self) -> None:
+        self._next_step.display = bool(self._findings.count)
+        self._next_step.show(next_step(self._findings.row))
 
     def on_table_overran(self, message: Table.Overran) -> None:
         if message.step > 0:

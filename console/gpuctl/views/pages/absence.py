@@ -1,6 +1,7 @@
 """Sentences that say why there is nothing to show. No answer never reads like an empty one."""
 
 from gpuctl.model.node import Node
+from gpuctl.model.report import NvmlState
 from gpuctl.model.snapshot import Snapshot
 from gpuctl.model.text import counted
 
@@ -53,8 +54,23 @@ def of_readings(snapshot: Snapshot, otherwise: str) -> str:
 
 def of_findings(snapshot: Snapshot) -> str:
     if snapshot.arrays.live_hosts.any():
-        return of_readings(snapshot, "No faults found.")
+        return of_readings(snapshot, _of_gpus(snapshot))
     return f"No findings so far. {of_readings(snapshot, '')}"
+
+
+def _of_gpus(snapshot: Snapshot) -> str:
+    """Only GPUs that were seen can be said to have no fault."""
+    live = [node.report for node in snapshot.nodes.values() if node.reach == "ok"]
+    blind = [report.nvml for report in live if report.nvml.status != "ok"]
+    if any(report.gpus and report.nvml.status == "ok" for report in live):
+        return "No faults found." + f" No GPU can be seen on {counted(len(blind), 'node')}." * bool(blind)
+    return (
+        f"No GPU can be seen, so none is checked: {_trouble(blind[0]) if blind else 'the driver lists none'}."
+    )
+
+
+def _trouble(nvml: NvmlState) -> str:
+    return (nvml.detail or f"NVML is {nvml.status.replace('_', ' ')}").rstrip(".")
 
 
 def unread(node: Node) -> str | None:
@@ -78,5 +94,5 @@ def on_gpus(node: Node, otherwise: str) -> str:
     """For things that only the node's driver can tell."""
     nvml = node.report.nvml
     if nvml.status != "ok":
-        otherwise = f"Not known: {nvml.detail or 'NVML is ' + nvml.status.replace('_', ' ')}"
+        otherwise = f"Not known: {_trouble(nvml)}."
     return on_node(node, otherwise)

@@ -1,6 +1,6 @@
 """Labelled values, in two columns where they fit."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from rich.console import Console, ConsoleOptions, RenderResult
@@ -45,7 +45,7 @@ class Lines:
     def __init__(self, lines: Iterable[Text]) -> None:
         self._lines = list(lines)
 
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
         for line in self._lines:
             indent = min(len(line) - len(line.plain.lstrip()), options.max_width // 2)
             if line.cell_len <= options.max_width:
@@ -55,6 +55,19 @@ class Lines:
                 line[indent:].wrap(console, max(1, options.max_width - indent - 2), overflow="fold")
             ):
                 yield Text.assemble(" " * (indent + 2 * bool(at)), part)
+
+
+class Tail:
+    """Its head, and as many of the last lines as its pane has room for."""
+
+    def __init__(self, head: Iterable[Text], lines: Sequence[Text]) -> None:
+        self._head = Lines(head)
+        self._lines = lines
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
+        yield from (head := list(self._head.__rich_console__(console, options)))
+        room = max(1, (options.height or len(head) + len(self._lines)) - len(head))
+        yield from list(Lines(self._lines[-room:]).__rich_console__(console, options))[-room:]
 
 
 class Facts:

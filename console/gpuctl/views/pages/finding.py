@@ -14,6 +14,10 @@ def title(finding: Finding) -> Text:
     )
 
 
+def next_step(finding: Finding | None) -> Facts:
+    return Facts([("Next", finding and finding.next_step)], paired=False)
+
+
 def account(snapshot: Snapshot, finding: Finding) -> Facts:
     hurt = trouble.hurt(snapshot, finding.jobs)
     if len(finding.jobs) > 1:

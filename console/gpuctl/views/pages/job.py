@@ -26,6 +26,7 @@ def summary(snapshot: Snapshot, job: Job) -> Facts:
                 aside(time, None if left is None else f"({units.span(left)} left)"),
             ),
             ("Nodes", fold(job.nodes) if job.nodes else shown(job.node_count, units.whole)),
+            ("GPU power", JOBS.column("power_w").text(snapshot, job)),
             ("Submitted", ago(snapshot.taken_at, job.submitted_at)),
             ("Command", job.command),
             ("Output", job.output),

@@ -50,17 +50,10 @@ BRIEF_FINDINGS = replace(
         Column("hurts", "HURTS", _hurts, 10, priority=1),
         Column("gpus", "GPUS", _gpus_held_up, 5, "number", units.whole, priority=3),
         replace(FINDINGS.column("remedy"), show=lambda remedy: remedy.replace("_", " ")),
-        replace(FINDINGS.column("next_step"), priority=4, width=40, grows=True, style=lambda *_: look.FAINT),
+        replace(FINDINGS.column("rule"), style=lambda *_: look.FAINT),
     ),
 )
-RULED_FINDINGS = replace(
-    BRIEF_FINDINGS,
-    columns=tuple(
-        replace(column, priority={"rule": 4, "next_step": FILTER_ONLY}.get(column.name, column.priority))
-        for column in BRIEF_FINDINGS.columns
-    ),
-)
-PAGE_FINDINGS = cut(BRIEF_FINDINGS, FINDINGS.rows, "next_step")
+PAGE_FINDINGS = cut(BRIEF_FINDINGS, FINDINGS.rows, "rule")
 
 
 def known_jobs(snapshot: Snapshot, ids: Iterable[str]) -> list[Job]:

@@ -35,7 +35,9 @@ def _standing(snapshot: Snapshot, node: Node) -> Iterator[Fact]:
         ),
     )
     yield "Why", absence.unread(node)
-    if report.nvml.status not in ("ok", "starting"):
+    if report.nvml.status == "paused":
+        yield "GPUs", aside(said(report.nvml.detail or "paused", look.ACCENT), "(not read during an action)")
+    elif report.nvml.status not in ("ok", "starting"):
         yield "NVML", aside(Text(report.nvml.status.replace("_", " "), look.WARNING), report.nvml.detail)
     if report.host.partial:
         yield "View", "Partial: it is read from inside a job or a container, which may hide GPUs."

@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from rich.text import Text
+
 from gpuctl.model.finding import Finding
 from gpuctl.model.gpu import GpuState, clock_reason_names
 from gpuctl.model.node import Node
 from gpuctl.model.readings import GPU
 from gpuctl.model.snapshot import Snapshot
+from gpuctl.model.text import one_line
 from gpuctl.views import look, trouble, units
 from gpuctl.views.listing import FILTER_ONLY, Column, Listing, node_is_old, number, reading, schedule_is_old
 
@@ -61,6 +64,18 @@ def _users(snapshot: Snapshot, row: GpuRow) -> tuple[str, ...]:
     return tuple(dict.fromkeys((*trouble.owners(snapshot, row.jobs), *running)))
 
 
+class _Status(Column[GpuRow]):
+    """A pause says whose it is, though its value stays `paused` for the filter and CSV."""
+
+    def cell(self, snapshot: Snapshot, row: GpuRow) -> Text:
+        cell, nvml = super().cell(snapshot, row), row.node.report.nvml
+        return (
+            Text(one_line(nvml.detail), cell.style)
+            if cell.plain == nvml.status == "paused" and nvml.detail
+            else cell
+        )
+
+
 def _findings(snapshot: Snapshot, row: GpuRow) -> list[Finding]:
     return trouble.gpu_findings(snapshot, row.node.name, row.state.pci)
 
@@ -71,11 +86,11 @@ GPUS = Listing[GpuRow](
         Column("node", "NODE", lambda _, row: row.node.name, 12, "hosts", grows=True),
         Column("index", "GPU", lambda _, row: row.state.index, 3, "number"),
         Column("name", "MODEL", lambda _, row: row.state.name, 14, show=model_name, priority=5),
-        Column(
+        _Status(
             "status",
             "STATUS",
             lambda _, row: row.node.gpu_status(row.state),
-            7,
+            20,
             style=lambda _, row: STATUS_STYLE.get(row.node.gpu_status(row.state), look.PLAIN),
         ),
         _reading("util_pct", "UTIL", 5, units.percent, 0),

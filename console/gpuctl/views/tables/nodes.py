@@ -70,6 +70,9 @@ NODES = Listing[Node](
         reading("util_pct", "UTIL", _gpus(mean, "util_pct"), 5, units.percent, 0),
         reading("temp_c", "TEMP", _gpus(highest, "temp_c"), 5, units.celsius, 2),
         reading("power_w", "POWER", _gpus(total, "power_w"), 7, units.watts, 3),
+        reading("node_power_w", "NODE POWER", _host("node_power_w"), 10, units.watts, FILTER_ONLY),
+        reading("inlet_temp_c", "INLET", _host("inlet_temp_c"), 5, units.celsius, FILTER_ONLY),
+        reading("mem_pressure_pct", "STALLS", _host("mem_pressure_pct"), 6, units.percent, FILTER_ONLY),
         reading("cpu_pct", "CPU", _host("cpu_pct"), 5, units.percent, 5),
         reading("mem_used_bytes", "RAM", _host("mem_used_bytes"), 9, units.size, 6),
         reading(

@@ -1,0 +1,89 @@
+"""Actions while they run, and afterwards."""
+
+import asyncio
+
+from gpuctl.config.settings import Settings
+from gpuctl.store.journal import Journal
+from tests.tui.driver import showing, tokyo
+
+
+def on_tokyo():
+    return showing(tokyo(), cluster="tokyo")
+
+
+def entries():
+    return Journal(Settings().state_dir).entries()[0]
+
+
+async def start(console):
+    await console.press("2", "a", "2")
+    await console.confirm("gpu-a01")
+    await console.until("step 1 of 2")
+
+
+async def test_action_that_is_left_goes_on_in_the_header_and_the_actions_tab(script):
+    async with on_tokyo() as console:
+        await start(console)
+        await console.press("escape")
+        assert console.line("▸").startswith("▸ Mend gpu-a01, step 1 of 2")
+        await console.press("8")
+        await console.until(lambda: "running" in console.cursor)
+        script.allow("first")
+        await console.until("first says hello")
+        await console.press("1")
+        script.allow("second")
+        await console.until("✔ Mend gpu-a01: done")
+        await console.press("8", "1")
+        assert "Mend" not in console.text
+
+
+async def test_stopping_ends_the_step_and_the_actions_tab_continues_and_undoes(script):
+    async with on_tokyo() as console:
+        await start(console)
+        await console.press("escape", "8")
+        await console.until(lambda: "running" in console.cursor)
+        await console.act("Stop")
+        await console.until("stopping after step 1 of 2")
+        script.allow("first", "second", "back")
+        await console.until("stopped before: second")
+        assert script.ended == ["first"]
+        await console.press("enter")
+        await console.act("Continue")
+        await console.confirm("gpu-a01")
+        await console.until(": done.")
+        assert script.ended == ["first", "second"]
+        await console.press("enter")
+        await console.act("Undo")
+        await console.until("on tokyo?")
+        await console.press("y")
+        await console.until(": done.")
+    assert script.ended[-1] == "back"
+    assert [entry.status for entry in entries()] == ["done", "undone"]
+
+
+async def test_q_during_an_action_ends_the_step_and_prints_the_id(script, capfd):
+    async with on_tokyo() as console:
+        await start(console)
+        await console.pilot.press("q")
+        assert script.ended == []
+        asyncio.get_running_loop().call_later(0.3, script.allow, "first", "second")
+    [entry] = entries()
+    assert (script.ended, entry.status) == (["first"], "stopped")
+    assert f"Action {entry.id}: stopped." in capfd.readouterr().err
+
+
+async def test_next_start_says_what_was_left_half_done_until_it_is_looked_at(script):
+    script.allow("first")
+    async with on_tokyo() as console:
+        await console.press("2", "a", "2")
+        await console.confirm("gpu-a01")
+        await console.until("step 2 of 2")
+        [path] = Journal(Settings().state_dir).folder.iterdir()
+        so_far = path.read_bytes()
+        script.allow("second")
+    path.write_bytes(so_far)
+    async with on_tokyo() as console:
+        await console.until("is unfinished (interrupted at: second)")
+        await console.press("8")
+        await console.until("a continues or undoes it")
+        assert "is unfinished" not in console.text
