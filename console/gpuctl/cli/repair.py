@@ -16,6 +16,9 @@ async def repair(
     ],
     /,
     *,
+    suite: Annotated[
+        str | None, Parameter(metavar="NAME", help="The node must pass it before it is resumed.")
+    ] = None,
     options: DisruptionOptions | None = None,
 ) -> int:
     """Cure a node's faults: save evidence, drain, reset or reboot, verify, resume.
@@ -23,4 +26,4 @@ async def repair(
     Example: gpuctl repair gpu-a07 --requeue
     """
     options = options or DisruptionOptions()
-    return await act(Repair(read_targets(targets, gpu_needed=False), policy=options.policy), options)
+    return await act(Repair(read_targets(targets, gpu_needed=False), suite, policy=options.policy), options)

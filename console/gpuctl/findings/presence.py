@@ -1,18 +1,23 @@
 """Signs that a GPU is gone: the node has lost it, or has fewer than the scheduler counts on."""
 
+import re
 from collections.abc import Iterator
+
+from msgspec.structs import replace
 
 from gpuctl.findings.sign import Sign, gpu_name, jobs_on
 from gpuctl.model.node import Node
-from gpuctl.model.scheduling import ScheduledNode
+from gpuctl.model.scheduling import Gres, ScheduledNode
 from gpuctl.model.text import counted
+
+_SHORT_COUNT = re.compile(r"gres/gpu\S* count reported lower than configured \(([0-9]{1,3}) < ([0-9]{1,3})\)")
 
 
 def presence_signs(node: Node) -> Iterator[Sign]:
-    report = node.report
+    report, scheduled = node.report, node.scheduled and _as_configured(node.scheduled)
     whole_view = report.nvml.status == "ok" and not report.host.partial
     # A site may shut a GPU out on purpose, and then the scheduler does not count it either.
-    expected = node.scheduled.gpus_total if node.scheduled else 0
+    expected = scheduled.gpus_total if scheduled else 0
     enough = 0 < expected <= sum(gpu.status == "ok" and not gpu.mig for gpu in report.gpus)
     for gpu in report.gpus:
         lost = gpu.status == "lost"
@@ -29,8 +34,22 @@ def presence_signs(node: Node) -> Iterator[Sign]:
                 spread="lost" if lost else None,
                 secondary=not lost,
             )
-    if whole_view and node.scheduled and (sign := _shortfall(node, node.scheduled)):
+    if whole_view and scheduled and (sign := _shortfall(node, scheduled)):
         yield sign
+
+
+def _as_configured(scheduled: ScheduledNode) -> ScheduledNode:
+    """Once a node registers with too few GPUs, Slurm lists only those, and the rest show in the reason."""
+    short = _SHORT_COUNT.search(scheduled.reason or "") if "invalid" in scheduled.flags else None
+    listed = scheduled.gpus_total
+    # A count that is short by more than half is rather that of a MIG layout which has gone.
+    if (
+        short
+        and listed == sum(gres.count for gres in scheduled.gres)
+        and listed < int(short[2]) <= 2 * listed
+    ):
+        return replace(scheduled, gres=(*scheduled.gres, Gres(int(short[2]) - listed)))
+    return scheduled
 
 
 def _shortfall(node: Node, scheduled: ScheduledNode) -> Sign | None:

@@ -88,7 +88,6 @@ async def test_a_node_that_slurm_holds_invalid_for_a_lost_gpu_is_rebooted_and_re
         site.node.services.stop("slurmd")
         site.node.services.start("slurmd")
         await site.until(lambda: "invalid" in site.standing()[0], "Slurm to count 7 GPUs")
-    print(site.lab.slurm.run("scontrol","show","node",NAME))
     async with site.opened():
         outcome = await site.run(Repair(on()))
     assert (outcome.result, site.standing()) == ("done", ("idle", "none")), detail(outcome)

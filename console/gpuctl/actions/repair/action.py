@@ -1,7 +1,7 @@
 """Repair: save evidence, drain, see the jobs off, reset or reboot, verify, resume."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
@@ -29,6 +29,8 @@ class Repair(Disruption, frozen=True, tag="repair"):
     verb = "Repair"
 
     on: tuple[Target, ...]
+    suite: str | None = None
+    """It must pass before the node is resumed. By default the config's `repair_suite`."""
 
     @property
     def targets(self) -> tuple[str, ...]:
@@ -46,6 +48,9 @@ class Repair(Disruption, frozen=True, tag="repair"):
             pinned=replace(self, on=tuple(target for _, target in each)),
         )
 
+    def _ending(self, context: Context, node: Node) -> tuple[Step, ...]:
+        return back_in_service(context, node, self.suite, self.policy.wait_s)
+
     async def _one(self, context: Context, snapshot: Snapshot, target: Target) -> tuple[Proposal, Target]:
         node = snapshot.nodes[target.node]
         if ordered_boot(context, node.name):
@@ -62,7 +67,7 @@ class Repair(Disruption, frozen=True, tag="repair"):
             )
             proposal = await self._cure(context, snapshot, node, case)
         else:
-            proposal = _no_cure(context, snapshot, node, findings)
+            proposal = _no_cure(context, snapshot, node, findings, self._ending)
         checks = tuple(dict.fromkeys((*checks, *proposal.checks)))
         return replace(proposal, checks=checks), pinned(target, gpus)
 
@@ -79,7 +84,7 @@ class Repair(Disruption, frozen=True, tag="repair"):
         if not plan.steps:
             return Proposal(plan.checks)
         away = await vacating(context, node.name, claim, self.policy, only=plan.jobs, patient=True)
-        steps = (*away.steps, plan.later(node.name), *back_in_service(context, node))
+        steps = (*away.steps, plan.later(node.name), *self._ending(context, node))
         part = Part(node.name, (_evidence(context, node, away), *steps), locks=True, claim=claim)
         return Proposal((*away.checks, *plan.checks), (part,), away.jobs, "Work on the other GPUs goes on.")
 
@@ -89,7 +94,7 @@ class Repair(Disruption, frozen=True, tag="repair"):
             return Proposal(plan.checks)
         away = await vacating(context, node.name, claim, self.policy, patient=True)
         evidence = () if saved else (_evidence(context, node, away),)
-        steps = (*evidence, *away.steps, plan.later(node.name), *back_in_service(context, node))
+        steps = (*evidence, *away.steps, plan.later(node.name), *self._ending(context, node))
         part = Part(node.name, steps, locks=plan.orders and node.reach == "ok", claim=claim)
         effect = f"The node is rebooted once it is empty. {plan.effect}".strip()
         return Proposal((*away.checks, *plan.checks), (part,), away.jobs, effect)
@@ -106,13 +111,19 @@ def _claimed(node: Node) -> str:
     return claim.text.partition("; ")[0] if claim else "repair by a reboot"
 
 
-def _no_cure(context: Context, snapshot: Snapshot, node: Node, findings: Sequence[Finding]) -> Proposal:
+def _no_cure(
+    context: Context,
+    snapshot: Snapshot,
+    node: Node,
+    findings: Sequence[Finding],
+    ending: Callable[[Context, Node], tuple[Step, ...]],
+) -> Proposal:
     name, scheduled = node.name, node.scheduled
     if other := next((one for one in findings if one.severity == "critical"), None):
         detail = f"neither a reset nor a reboot is the cure for: {described([other])}. {other.next_step}"
         return Proposal((Check("remedy", False, detail, name),))
     if scheduled and (claim := claim_on(scheduled)) and claim.id == context.id:
-        part = Part(name, back_in_service(context, node), claim=_claimed(node))
+        part = Part(name, ending(context, node), claim=_claimed(node))
         return Proposal((owner_check(scheduled, context),), (part,), effect="Waiting jobs may start there.")
     health = health_check(snapshot, name)
     blind = not health.passed and (node.report.kernel.source is None or node.report.nvml.status != "ok")

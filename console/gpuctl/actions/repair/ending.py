@@ -7,6 +7,7 @@ from gpuctl.actions.context import Context
 from gpuctl.actions.node.sight import described, faults_on, look, unreached
 from gpuctl.actions.plan import Log, Step, Then
 from gpuctl.actions.service import Undrain, drain_step, resume_step
+from gpuctl.actions.validate.requirement import required_suite
 from gpuctl.model.errors import GpuctlError
 from gpuctl.model.node import Node
 
@@ -44,13 +45,20 @@ def foreign_drain(context: Context, node: Node) -> str:
     return "" if who in (None, context.user) else node.scheduled.reason or f"drained by {who}"
 
 
-def back_in_service(context: Context, node: Node) -> tuple[Step, ...]:
-    fit = _FitStep("verify the node", node.name)
+def back_in_service(
+    context: Context, node: Node, suite: str | None, wait_s: float | None
+) -> tuple[Step, ...]:
+    fit: tuple[Step, ...] = (_FitStep("verify the node", node.name),)
+    if suite := suite or context.settings.repair_suite:
+        # The node is looked at after it, as the load may bring a fault back.
+        fit = (required_suite(context, node.name, suite, wait_s), *fit)
     if node.scheduled is None:
-        return (fit,)
+        return fit
     # The cure is to mend an invalid registration too.
     cured = replace(node.scheduled, flags=node.scheduled.flags - {"invalid"})
     if was := foreign_drain(context, node):
         undrain = Undrain(node.name, context.id, was)
-        return fit, Then("hand the drain back", undrain, (drain_step(context, cured, was),))
-    return fit, Then("put it back in service", Undrain(node.name, context.id), (resume_step(context, cured),))
+        return *fit, Then("hand the drain back", undrain, (drain_step(context, cured, was),))
+    return *fit, Then(
+        "put it back in service", Undrain(node.name, context.id), (resume_step(context, cured),)
+    )

@@ -17,7 +17,16 @@ from gpuctl.model.finding import Finding, GpuRef
 from gpuctl.model.snapshot import Snapshot
 from gpuctl.monitor.cluster import Cluster
 
-_JOBS = Question("jobs", "Jobs in the way (wait SPAN, requeue, or both)", "wait 1h")
+JOBS = Question(
+    "jobs",
+    "What about the jobs in the way?",
+    "wait 1h",
+    usual=(
+        ("wait 1h", "let them end; none is hurt"),
+        ("requeue", "start them again from the top, now"),
+        ("wait 10m requeue", "wait, then requeue what is left"),
+    ),
+)
 
 
 def offers(cluster: Cluster, selection: Selection) -> list[Offer]:
@@ -27,7 +36,7 @@ def offers(cluster: Cluster, selection: Selection) -> list[Offer]:
     if cluster.dialer is None or not nodes or (selection.jobs and not selection.finding):
         return []
     findings = _findings(snapshot, selection)
-    questions = (_JOBS,) if cluster.scheduler and any(snapshot.nodes[name].jobs for name in nodes) else ()
+    questions = (JOBS,) if cluster.scheduler and any(snapshot.nodes[name].jobs for name in nodes) else ()
 
     def offer(label: str, summary: str, build: Callable[[JobPolicy], Action]) -> Offer:
         return Offer(label, summary, questions, lambda answers: build(read_policy(answers.get("jobs", ""))))
