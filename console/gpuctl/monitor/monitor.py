@@ -77,7 +77,8 @@ class Monitor:
         """Log in to the nodes' jump host while it can still prompt. Only the scheduler may know the nodes."""
         if self._poller:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._poller.read(), PREPARE_S)
+                async with asyncio.timeout(PREPARE_S):
+                    await self._poller.read()
         await self._open_jump(None)
 
     async def run(self) -> None:
@@ -152,7 +153,8 @@ class Monitor:
             self._publish(record=on_beat)
             await asyncio.sleep(min(interval, max(MIN_GAP_S, (time.monotonic() - began) / MAX_SHARE)))
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._news.wait(), due - time.monotonic())
+                async with asyncio.timeout(due - time.monotonic()):
+                    await self._news.wait()
             self._news.clear()
 
     def _enrol(self) -> None:

@@ -57,7 +57,8 @@ class SchedulePoller:
         delay = self._interval if self.schedule or self.error else 0.0
         while True:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._hurry.wait(), delay)
+                async with asyncio.timeout(delay):
+                    await self._hurry.wait()
             self._hurry.clear()
             await self.read()
             backoff = min(delay * 1.5, 4 * self._interval, MAX_BACKOFF_S) if self.error else 0.0
