@@ -16,6 +16,7 @@ from gpuctl.model.readings import TABLES
 from gpuctl.probe.protocol import HEARTBEAT_S
 from gpuctl.transport.bundle import local_probe_argv, probe_payload
 from tests.lab.hardware import NodeHardware, build_nvml
+from tests.lab.room import Room
 
 MIB = 1 << 20
 WARM_UP_S = 4.0
@@ -85,6 +86,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         with NodeHardware(folder / "node", "node", library=build_nvml(folder), ports=8) as node:
+            room = Room(node).furnish()
+            room.mount("/home", "nfs4", "nas:/home")
+            room.mount("/scratch", "xfs", "/dev/md0")
             print("idle:", measure(node, options.python, options.interval, options.seconds))
             for gpu in range(8):
                 node.add_process(gpu, os.getpid())
