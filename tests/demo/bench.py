@@ -31,6 +31,9 @@ class Bench:
         assert outcome.result == "done", (outcome.refusals, outcome.verdicts)
         return outcome
 
+    async def printed(self, action):
+        return "".join(verdict.output for verdict in (await self.attempt(action)).verdicts)
+
     async def look(self, *names):
         return await self.cluster.monitor.once(names, samples=1)
 
@@ -38,7 +41,9 @@ class Bench:
         return (await self.look(name)).nodes[name]
 
     async def rules(self, name):
-        return {finding.rule for finding in (await self.look(name)).node_findings(name)}
+        """Those about this node alone."""
+        findings = (await self.look(name)).node_findings(name)
+        return {finding.rule for finding in findings if finding.nodes == (name,)}
 
     async def until(self, condition):
         async with asyncio.timeout(60):

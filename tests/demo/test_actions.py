@@ -2,13 +2,22 @@
 
 import asyncio
 
+from gpuctl.actions.drain import Drain
+from gpuctl.actions.exec import Exec
 from gpuctl.actions.jobs.cancel import Cancel
 from gpuctl.actions.jobs.hold import Hold, Release
 from gpuctl.actions.jobs.requeue import Requeue
+from gpuctl.actions.kill import Kill
 from gpuctl.actions.mig.apply import MigApply, Target
+from gpuctl.actions.node.access import NodeAccess
+from gpuctl.actions.power import PowerLimit
+from gpuctl.actions.reserve import Reserve, Unreserve
 from gpuctl.actions.reset import gpus
 from gpuctl.actions.reset.action import Reset
+from gpuctl.actions.restart import Restart
+from gpuctl.actions.runbook import RunRunbook
 from gpuctl.actions.vacating import JobPolicy
+from gpuctl.actions.validate.action import Validate
 from gpuctl.model.mig.layout import parse_layout
 from gpuctl.model.mig.rule import Rule
 from tests.demo.bench import bench
@@ -74,3 +83,70 @@ async def test_mig_layouts_change_and_slurm_is_told_and_a_reset_keeps_them():
         cases.create_task(hopper_gets_mig(spared.name))
         cases.create_task(one_is_reset(partitions["mig"][0].name))
         cases.create_task(ampere_loses_it(partitions["mig"][-1].name))
+
+
+async def test_the_smaller_actions_take_effect():
+    async def a_power_limit_holds_a_busy_gpu_down(name):
+        await demo.do(PowerLimit((gpus.Target(name, ("1",)),), 300))
+        snapshot = await demo.look(name)
+        spared, limited = (gpu.readings for gpu in snapshot.gpus(snapshot.nodes[name])[:2])
+        assert limited.power_w <= 300 < spared.power_w
+        assert limited.sm_clock_mhz < spared.sm_clock_mhz
+
+    async def a_job_fails_when_its_only_process_is_killed(job):
+        (name,) = job.nodes
+        (process,) = (one for one in (await demo.node(name)).report.processes if one.job == job.id)
+        await demo.do(Kill(name, process.pid))
+        await demo.until(lambda snapshot: snapshot.jobs[job.id].state == "failed")
+
+    async def services_restart(name):
+        await demo.do(Restart((name,), "slurmd"))
+        await demo.do(Restart((name,), "nvidia-fabricmanager", policy=REQUEUE))
+        assert "drain" not in (await demo.node(name)).scheduled.flags
+
+    async def a_reservation_comes_and_goes(name):
+        await demo.do(Reserve((name,), None, 30))
+        assert "maintenance" in (await demo.node(name)).scheduled.flags
+        (ours,) = (one for one in await demo.cluster.scheduler.read_reservations() if one.nodes == (name,))
+        await demo.do(Unreserve(ours.name, (name,)))
+        assert "maintenance" not in (await demo.node(name)).scheduled.flags
+
+    async def commands_and_runbooks_print(name):
+        uuid = (await demo.node(name)).report.gpus[3].uuid
+        assert uuid in await demo.printed(Exec((name,), ("nvidia-smi -L",)))
+        assert uuid in await demo.printed(RunRunbook("gpu-report", (gpus.Target(name, ("3",)),)))
+        assert "Power is on" in await demo.printed(RunRunbook("power-status", (gpus.Target(name),)))
+        assert "rm: command not found" in await demo.printed(Exec((name,), ("rm", "nothing")))
+
+    async with bench(age=0) as demo, asyncio.TaskGroup() as cases:
+        snapshot = await demo.look()
+        training = named(snapshot, "moe-8x7b-ablation", "running").nodes
+        cases.create_task(a_power_limit_holds_a_busy_gpu_down(training[0]))
+        cases.create_task(a_reservation_comes_and_goes(training[1]))
+        cases.create_task(commands_and_runbooks_print(training[2]))
+        cases.create_task(a_job_fails_when_its_only_process_is_killed(named(snapshot, "serve-7b", "running")))
+        cases.create_task(services_restart(named(snapshot, "interactive", "running").nodes[0]))
+
+
+async def test_a_second_action_meets_the_lock_until_the_first_has_gone():
+    async with bench(2, age=0) as demo:
+        access = NodeAccess(demo.cluster.dialer, "gpu-a01", None, 30)
+        runner = await access.runner()
+        assert await runner.lock("the first") is None
+        assert "the first" in (await demo.refusals(Exec(("gpu-a01",), ("true",))))["lock"]
+        await access.close()
+        await demo.do(Exec(("gpu-a01",), ("true",)))
+
+
+async def test_validate_finds_the_slow_node_and_leaves_a_drain_as_it_was():
+    async with bench(128, age=0) as demo:
+        slow = demo.struck("slow").node.name
+        idle = [node.name for node in demo.world.controller.partitions["train"] if not node.holders][1:]
+        await demo.do(Drain((idle[0],), "to be proven"))
+        outcome = await demo.attempt(Validate(tuple(idle), "nccl"))
+        assert {one.target: one.verdict for one in outcome.verdicts} == dict.fromkeys(idle, "done") | {
+            slow: "failed"
+        }
+        await demo.do(Validate((idle[0],), "dcgm"))
+        assert (await demo.node(idle[0])).scheduled.reason.endswith("to be proven")
+        assert [one.name for one in await demo.cluster.scheduler.read_reservations()] == ["firmware-update"]

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from gpuctl.actions.drain import Drain
 from gpuctl.actions.executor import Executor
 from gpuctl.actions.resume import Resume
+from gpuctl.config.runbooks import Runbook
 from gpuctl.config.settings import Settings
 from gpuctl.demo.launch import demo_cluster
 from gpuctl.demo.state.world import World
@@ -31,6 +32,9 @@ RULES = {
     "double-bit": "xid",
     "port-down": "port-down",
     "frozen": "node-unreachable",
+    "odd-driver": "drift",
+    "half-width": "port-degraded",
+    "warm-rack": "rack-hot",
 }
 CONSOLE = """
 import asyncio
@@ -86,21 +90,22 @@ async def test_each_fault_gives_its_finding_with_its_job_and_nothing_else_is_fla
         await cluster.monitor.once()
         snapshot = await watch_until(cluster.monitor, lambda snapshot: "hw-slowdown" in rules(snapshot))
     (drained,) = (node.name for node in world.controller.nodes.values() if node.drain)
-    found = {(finding.rule, *finding.nodes): finding for finding in snapshot.findings}
+    found = {finding.rule: finding for finding in snapshot.findings}
+    seen = [incident for incident in world.incidents if incident.fault.name != "slow"]
     assert len(found) == len(snapshot.findings)
-    assert found.keys() == {("node-drained", drained)} | {
-        (RULES[fault.name], node.name) for fault, node, _, _ in world.incidents
-    }
-    for fault, node, gpu, job in world.incidents:
-        finding = found[RULES[fault.name], node.name]
+    assert found.keys() == {"node-drained"} | {RULES[incident.fault.name] for incident in seen}
+    assert found["node-drained"].nodes == (drained,)
+    assert snapshot.findings[0].rule == "gpu-lost"
+    for fault, node, gpu, job in seen:
+        finding = found[RULES[fault.name]]
+        rack = {other.name for other in world.controller.nodes.values() if other.rack == node.rack}
+        assert set(finding.nodes) == (rack if fault.scope == "rack" else {node.name})
         assert str(job.id) in finding.jobs
-        if fault.name == "port-down":
+        if finding.rule.startswith("port-"):
             assert [port.device for port in finding.ports] == [f"mlx5_{gpu}"]
-        else:
+        elif fault.scope == "part" and fault.name != "odd-driver":
             assert finding.jobs == (str(job.id),)
-            assert [ref.uuid for ref in finding.gpus] == [node.machine.gpus[gpu].uuid] * (
-                not fault.whole_node
-            )
+            assert [ref.uuid for ref in finding.gpus] == [node.machine.gpus[gpu].uuid]
 
 
 async def test_the_console_sees_the_whole_cluster_and_agrees_with_the_scheduler():
@@ -114,6 +119,17 @@ async def test_the_console_sees_the_whole_cluster_and_agrees_with_the_scheduler(
     }
     assert set(Counter(node.scheduled.switch for node in snapshot.nodes.values()).values()) == {16}
     assert len({tuple(mig.profile for mig in gpu.mig) for node in live for gpu in node.report.gpus}) > 4
+    assert len({node.rack for node in snapshot.nodes.values()}) == 8
+    assert {port.kind for node in live for port in node.report.ports} == {"infiniband", "roce"}
+    for node in live:
+        inside, host = node.report.interconnect, snapshot.host(node)
+        assert inside.fabric_manager.running
+        for gpu, port in zip(node.report.gpus, node.report.ports, strict=True):
+            assert inside.device(gpu.pci).switches == inside.device(port.pci).switches != ()
+        assert len({device.pci for device in inside.devices}) == len(inside.devices)
+        assert {mount.type for mount in node.report.storage.mounts} == {"ext4", "nfs4", "lustre"}
+        assert 18 < host.inlet_temp_c < 40
+        assert sum(gpu.readings.power_w or 0 for gpu in snapshot.gpus(node)) < host.node_power_w < 10_200
     assert [reservation.maintenance for reservation in snapshot.reservations] == [True]
     ids = " ".join(snapshot.jobs)
     assert all(part in ids for part in ("+1", "_[", "_0"))
@@ -168,13 +184,16 @@ async def test_the_users_cluster_and_state_are_left_out_of_the_settings(temporar
         cluster="tokyo", jump="127.0.0.1", login="theirs", user="root", slurm_url="http://127.0.0.1:1",
         ssh_config=Path("theirs"), local=True, scheduler="none", sudo_dmesg=True, read_only=True, interval=5,
         reboot_command="theirs {node}", gres_hook="theirs",
+        runbooks={"mine": Runbook("theirs")},
     )  # fmt: skip
     async with demo_cluster(theirs, 1) as (settings, _):
         assert settings.state_dir.is_relative_to(temporary)
+        assert {runbook.on for runbook in settings.runbooks.values()} == {"node", "login"}
         assert "theirs" not in repr(settings)
         assert settings == Settings(
             cluster="demo", scheduler="slurm", login="login1", scheduler_interval=5,
             gres_hook="gres-hook", reboot_command=settings.reboot_command, reboot_host="login1",
+            runbooks=settings.runbooks,
             state_dir=settings.state_dir, read_only=True, interval=5,
         )  # fmt: skip
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from gpuctl.actions.context import engineer
+from gpuctl.config.runbooks import Runbook
 from gpuctl.config.settings import Settings
 from gpuctl.demo.order import ADDRESS, DEFAULT_NODES, DEFAULT_SEED, MAX_NODES, Order
 from gpuctl.demo.state.site import GRES_HOOK, LOGIN
@@ -21,6 +22,13 @@ _START_LIMIT_S = 60
 _HARMLESS = (
     "nodes", "no_ssh", "interval", "timeout", "observe", "read_only", "dry_run", "max_nodes", "ascii",
 )  # fmt: skip
+# None of the demo's own commands may run on the console's machine.
+_RUNBOOKS = {
+    "gpu-report": Runbook("nvidia-smi -q -i {gpu}", "The GPU's report, for a vendor's ticket"),
+    "power-status": Runbook(
+        "ipmitool -H {node}-bmc chassis power status", "Ask its BMC for its power", "login"
+    ),
+}
 
 
 @contextlib.asynccontextmanager
@@ -52,6 +60,7 @@ async def demo_cluster(
                     gres_hook=GRES_HOOK,
                     reboot_command="ipmitool -H {node}-bmc chassis power cycle",
                     reboot_host=LOGIN,
+                    runbooks=_RUNBOOKS,
                     state_dir=folder / "state",
                     **{key: getattr(settings, key) for key in _HARMLESS},
                 ),

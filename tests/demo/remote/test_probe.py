@@ -6,8 +6,8 @@ import pytest
 
 from gpuctl.config.settings import Settings
 from gpuctl.demo.remote import probe
-from gpuctl.demo.remote.bundle import AfterBundle
 from gpuctl.demo.remote.frames import Frames
+from gpuctl.demo.remote.lines import Lines
 from gpuctl.demo.state.world import World
 from gpuctl.probe.protocol import MAGIC
 from gpuctl.sources.nodes.orders import Orders
@@ -44,11 +44,13 @@ def lost(world):
 
 def test_everything_is_said_once_and_then_only_what_changes(world, lost):
     frames = Frames(world, lost.node.machine)
-    assert list(decoded(frames.beat())) == ["host", "gpus", "ports", "processes", "kernel", "sample"]
-    world.advance(2)
+    assert list(decoded(frames.beat())) == [
+        "host", "gpus", "ports", "interconnect", "chassis", "processes", "kernel", "storage", "sample",
+    ]  # fmt: skip
+    world.advance(0.5)
     assert list(decoded(frames.beat())) == ["sample"]
     world.advance(lost.fault.at)
-    assert list(decoded(frames.beat())) == ["gpus", "processes", "kernel", "sample"]
+    assert list(decoded(frames.beat())) == ["gpus", "processes", "kernel", "storage", "sample"]
 
 
 def test_a_late_probe_gets_the_kernel_log_from_boot_with_each_lines_age(world, lost):
@@ -66,9 +68,9 @@ async def test_it_takes_the_real_bundle_in_any_pieces_and_ends_without_a_heartbe
     channel = Channel()
     session = probe.Probe(world, lost.node.machine, channel)
     opening = Orders(Settings(interval=0.05), lambda: 0.01).opening()
-    unwrapped = AfterBundle()
+    unwrapped = Lines(bundled=True)
     for start in range(0, len(opening), chunk):
-        for line in unwrapped.lines(opening[start : start + chunk]):
+        for line in unwrapped.completed_by(opening[start : start + chunk]):
             session.receive(line)
     await asyncio.wait_for(channel.ended.wait(), 20)
     greeting, _, rest = channel.written.partition(b"\n")

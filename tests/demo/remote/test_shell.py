@@ -2,6 +2,8 @@ import re
 import shlex
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from gpuctl.demo.remote import shell
 from gpuctl.demo.remote.call import Answer, Call
@@ -84,7 +86,82 @@ def test_undraining_a_node_that_is_down_leaves_it_down(world, run):
     assert "State=DOWN+NOT_RESPONDING " in shown(run, name)
 
 
-@pytest.mark.parametrize("line", ["sudo -n true", "env A=b nvidia-smi", "sh -c id"])
+@pytest.fixture
+def machine(world):
+    return world.controller.nodes["gpu-a01"].machine
+
+
+@pytest.fixture
+def on_node(world):
+    return lambda line: shell.run_line(Call(world, "gpu-a01", "me", [], {}), line)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["sudo -n true", "sudo -n nvidia-smi -r", "sudo -n tee -a /etc/passwd", "sudo -n systemctl stop sshd"],
+)
+def test_sudo_admits_only_what_the_sample_sudoers_does(on_node, line):
+    assert on_node(line) == Answer(stderr="sudo: a password is required\n", status=1)
+
+
+@pytest.mark.parametrize(
+    "line", ["nvidia-smi -r -i 0", "nvidia-smi -i 0 -pl 300", "systemctl stop slurmd", "kill -KILL {pid}"]
+)
+def test_nothing_changes_without_root(on_node, machine, line):
+    revision = machine.revision
+    assert on_node(line.format(pid=machine.tasks[0].pid)).status
+    assert machine.revision == revision
+
+
+def test_a_reset_is_refused_while_anything_holds_the_gpu(on_node, machine):
+    uuid = machine.gpus[0].uuid
+    letting_go = (
+        f"sudo -n kill -TERM {machine.tasks[0].pid}",
+        "sudo -n systemctl stop nvidia-dcgm",
+        f"sudo -n nvidia-smi -i {uuid} -pm 0",
+    )
+    for line in letting_go:
+        assert "In use by another client" in on_node(f"sudo -n nvidia-smi -r -i {uuid}").stdout
+        assert on_node("sudo -n fuser /dev/nvidia0").stdout
+        assert on_node(line).status == 0
+    assert on_node("sudo -n fuser /dev/nvidia0").status == 1
+    assert "successfully reset" in on_node(f"sudo -n nvidia-smi -r -i {uuid}").stdout
+
+
+def test_a_mig_node_comes_back_from_a_reboot_without_its_instances_and_cannot_be_resumed(world, run):
+    name = world.controller.partitions["mig"][0].name
+    run(f"ipmitool -H {name}-bmc chassis power cycle")
+    world.advance(10)
+    assert "+DRAIN+INVALID_REG" in shown(run, name)
+    assert run(f"scontrol update NodeName={name} State=RESUME").status == 1
+
+
+def test_some_waiting_tasks_of_an_array_can_be_cancelled_alone(world, run):
+    array = next(job for job in world.controller.jobs.values() if len(job.array_tasks) > 300)
+    waiting = len(array.array_tasks)
+    assert run(f"scancel {array.id}_[290-292,299]") == Answer()
+    (cancelled,) = (job for job in world.controller.jobs.values() if job.state == "CANCELLED")
+    assert (cancelled.array_tasks, len(array.array_tasks)) == ([290, 291, 292, 299], waiting - 4)
+
+
+WORDS = st.sampled_from(
+    [*shell.NODE_COMMANDS, *shell.LOGIN_COMMANDS, "", "-n", "-c", "-i", "-o", "-p", "-q", "-L", "-lgip",
+     "mig", "0", "²", "4211", "4211+7", "4211_[", "show", "create", "delete", "reboot", "requeue", "hold",
+     "update", "gpu-a01", "gpu-[", "--query-gpu=", "--format=csv", "--jobid=4211", "is-active", "'"]
+)  # fmt: skip
+
+
+@given(host=st.sampled_from(["login1", "gpu-a01"]), lines=st.lists(st.lists(WORDS, max_size=4), min_size=10))
+def test_whatever_is_typed_gets_an_answer_and_the_cluster_goes_on(host, lines):
+    world = World(2, 1, EPOCH)
+    for words in lines:
+        assert 0 <= shell.run(Call(world, host, "me", words, {})).status <= 255
+    world.advance(30)
+    for node in world.controller.nodes.values():
+        assert node.free.total() == len(node.machine.devices) - len(node.holders)
+
+
+@pytest.mark.parametrize("line", ["env A=b nvidia-smi", "sh -c ls"])
 def test_any_other_command_is_not_found(run, line):
     answer = run(line)
     assert (answer.status, answer.stdout) == (127, "")

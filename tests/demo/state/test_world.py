@@ -81,8 +81,8 @@ def test_the_largest_cluster_has_no_two_names_or_uuids_alike():
 @given(size=st.sampled_from([8, 9, 12, 16, 33, 64, 128]), seed=st.integers(0, 1000))
 def test_from_eight_nodes_up_there_is_mig_and_every_fault_strikes_a_running_job(size, seed):
     world = world_at(60, size, seed)
-    assert [one.fault for one in world.incidents] == list(FAULTS)
-    assert all(one.job.state == "RUNNING" for one in world.incidents)
+    assert [one.fault for one in world.incidents] == [one for one in FAULTS if size >= one.least_nodes]
+    assert all(one.job.state == "RUNNING" for one in world.incidents if one.fault.under)
     assert any(gpu.mig for node in world.controller.nodes.values() for gpu in node.machine.gpus)
 
 

@@ -8,12 +8,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from gpuctl.demo.state.boards import GPUS_PER_NODE
+from gpuctl.demo.state.interconnect import interconnect_of
 from gpuctl.demo.state.machine import Machine
+from gpuctl.demo.state.storage import storage_of
+from gpuctl.demo.state.workloads import STAFF_ID, UIDS
 from gpuctl.demo.state.world import World
 from gpuctl.model.gpu import Cause, GpuState, Process
 from gpuctl.model.readings import GPU, HOST, MIB, MIG, PORT, Array
 from gpuctl.model.report import NvmlState
 
+_SLOW_BEAT_S = 10
 _NOT_UNDER_MIG = ("util_pct", "mem_util_pct", "nvlink_tx_bytes_per_s", "nvlink_rx_bytes_per_s")
 _MIG_COLUMNS = [GPU.column[reading] for reading in _NOT_UNDER_MIG]
 _IDENTITY = (
@@ -35,9 +39,10 @@ class Frames:
         self._revision: int | None = None
         self._said: dict[str, int] = {}
         self._logged: int | None = None
+        self._slow_beat: float | None = None
 
     def beat(self) -> bytes:
-        return self._changes() + _line(t="sample", v=self._sample())
+        return self._changes() + self._storage() + _line(t="sample", v=self._sample())
 
     def _changes(self) -> bytes:
         machine = self._machine
@@ -55,6 +60,8 @@ class Frames:
             "host": _line(t="host", host=machine.host),
             "gpus": _line(t="gpus", nvml=nvml, gpus=gpus),
             "ports": _line(t="ports", ports=machine.ports),
+            "interconnect": _line(t="interconnect", interconnect=interconnect_of(machine)),
+            "chassis": _line(t="chassis", chassis=machine.chassis),
             "processes": _line(t="processes", processes=_processes(machine)),
         }
         news = [line for kind, line in frames.items() if self._said.get(kind) != hash(line)]
@@ -64,6 +71,15 @@ class Frames:
             news.append(_line(t="kernel", source="kmsg", error=None, lines=lines, dropped=0))
             self._logged = len(machine.kernel_log)
         return b"".join(news)
+
+    def _storage(self) -> bytes:
+        """Each machine has its slow beat at another moment."""
+        world, place = self._world, self._world.places[self._machine.name]
+        was, self._slow_beat = self._slow_beat, (world.now + place) // _SLOW_BEAT_S
+        if was == self._slow_beat:
+            return b""
+        inlet_c = world.sensors.read(world.now, place).host[place, HOST.column["inlet_temp_c"]]
+        return _line(t="storage", storage=storage_of(self._machine, world.now, float(inlet_c)))
 
     def _sample(self) -> list[int | None]:
         machine, sensors = self._machine, self._world.sensors
@@ -129,6 +145,8 @@ def _processes(machine: Machine) -> list[Process]:
                 ci=device.mig.ci if device.mig else None,
                 mem_used_bytes=None if machine.is_lost(place) or "pause" in machine.sockets else mem_bytes,
                 user=task.user,
+                uid=UIDS.get(task.user, STAFF_ID),
+                privileged=False,
                 command=task.command,
                 start_ticks=machine.start_ticks(task),
                 job=str(task.job),

@@ -14,12 +14,17 @@ def scancel(call: Call) -> Answer:
     """It says nothing of a job that has ended or never was."""
     if not call.args:
         return failure("scancel: error: No job identification provided")
-    for text in call.args:
+    controller, filters = call.world.controller, dict(arg.partition("=")[::2] for arg in call.args)
+    texts = call.args
+    if filters.keys() == {"--user", "--name"}:
+        wanted = filters["--user"], filters["--name"]
+        texts = [str(job.id) for job in controller.jobs.values() if (job.user, job.work.name) == wanted]
+    for text in texts:
         if not _ID.fullmatch(text):
             return failure(f"scancel: error: Invalid job id {text}")
         for job in _named(call, text):
             if job.state in ("PENDING", "RUNNING"):
-                call.world.controller.cancel(job, call.world.now)
+                controller.cancel(job, call.world.now)
     return Answer()
 
 

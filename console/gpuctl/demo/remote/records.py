@@ -8,12 +8,11 @@ from gpuctl.demo.remote.call import Call
 from gpuctl.demo.state.boards import KERNEL
 from gpuctl.demo.state.job import Job
 from gpuctl.demo.state.site import LOGIN, TIME_LIMITS_S, Node, Reservation
-from gpuctl.demo.state.workloads import TEAMS
+from gpuctl.demo.state.workloads import STAFF_ID, TEAMS, UIDS
 from gpuctl.model.hostlist import fold
 
 Record = list[str]
 
-_UIDS = {user: 2001 + place for place, user in enumerate(user for team in TEAMS.values() for user in team)}
 _GIDS = {team: 3001 + place for place, team in enumerate(TEAMS)}
 
 
@@ -28,7 +27,7 @@ def nodes(call: Call) -> Iterator[Record]:
         )
         cpus = sum(words.cpus_per_device(controller.jobs[job]) for job in node.holders.values())
         mem, booted = cpus * words.MIB_PER_CPU, words.moment(call, machine.booted_at)
-        memory, features = board.host_mem_mib, f"{board.gres},ib,{node.rack}"
+        memory, features = board.host_mem_mib, f"{board.gres},{'roce' if board.roce else 'ib'},{node.rack}"
         record = [
             f"NodeName={node.name} Arch=x86_64 CoresPerSocket={board.cpus // 4} ",
             f"CPUAlloc={cpus} CPUEfctv={board.cpus} CPUTot={board.cpus} CPULoad={cpus * 0.7:.2f}",
@@ -74,12 +73,13 @@ def jobs(call: Call) -> Iterator[Record]:
     for job in call.world.controller.jobs.values():
         work, tres = job.work, words.job_tres(job)
         ran_s = 0 if job.started_at is None else min(now, words.end_time(job) or now) - job.started_at
+        uid, gid = UIDS.get(job.user, STAFF_ID), _GIDS.get(work.team, STAFF_ID)
         waits = job.after and job.reason == "Dependency"
         submitted, eligible = words.moment(call, job.submitted_at), words.moment(call, job.eligible_at)
         yield [
             f"JobId={job.id} {_membership(job)}JobName={work.name}",
             *([f"HetJobIdSet={words.ranges(part.id for part in job.components)}"] if job.components else []),
-            f"UserId={job.user}({_UIDS[job.user]}) GroupId={work.team}({_GIDS[work.team]}) MCS_label=N/A",
+            f"UserId={job.user}({uid}) GroupId={work.team}({gid}) MCS_label=N/A",
             f"Priority={0 if job.held else job.priority} Nice=0 Account={work.team} QOS=normal",
             f"JobState={job.state} Reason={job.reason.replace(' ', '_')} Dependency="
             + (f"afterany:{job.after.id}(unfulfilled)" if job.after and waits else "(null)"),
@@ -88,7 +88,7 @@ def jobs(call: Call) -> Iterator[Record]:
             f"SubmitTime={submitted} EligibleTime={'Unknown' if waits or job.held else eligible}",
             f"StartTime={words.moment(call, words.start_time(job, now))} "
             f"EndTime={words.moment(call, words.end_time(job))} Deadline=N/A",
-            f"Partition={work.partition} AllocNode:Sid={LOGIN}:{_UIDS[job.user] * 17}",
+            f"Partition={work.partition} AllocNode:Sid={LOGIN}:{uid * 17}",
             f"NodeList={words.hostlist(job.devices)}",
             f"NumNodes={work.nodes} NumCPUs={job.gpus * words.cpus_per_device(job)} NumTasks={job.gpus} "
             f"CPUs/Task={words.cpus_per_device(job)} ReqB:S:C:T=0:0:*:*",
@@ -154,7 +154,7 @@ def _reservation(call: Call, window: Reservation) -> Record:
         f"Nodes={words.hostlist(members)} NodeCnt={len(members)} CoreCnt={cpus // 2} Features=(null) "
         "PartitionName=(null) Flags=MAINT,IGNORE_JOBS,SPEC_NODES",
         f"TRES=cpu={cpus}",
-        "Users=root Groups=(null) Accounts=(null) Licenses=(null) "
+        f"Users={window.users} Groups=(null) Accounts=(null) Licenses=(null) "
         f"State={'ACTIVE' if now >= window.starts_at else 'INACTIVE'} BurstBuffer=(null)",
         "MaxStartDelay=(null)",
     ]

@@ -10,13 +10,13 @@ from typing import TypeVar
 
 from gpuctl.demo.remote import shell
 from gpuctl.demo.remote.call import Answer, Call
+from gpuctl.demo.state.workloads import STAFF_ID
 from gpuctl.probe.runner.session import MAGIC, SILENCE_S, Session
 from gpuctl.probe.runner.wire import Holder, Order, Reply
 from gpuctl.transport.ssh.library import asyncssh
 
 T = TypeVar("T")
 
-_UID = 1000
 _KILLED = Answer(status=137)
 
 
@@ -71,7 +71,7 @@ class _Node:
 
     def holder(self, purpose: str) -> Holder | None:
         held = self._while_up(lambda: self._call.machine.sockets.get(purpose), None)
-        return None if held is None else {"uid": _UID, "user": held[0], "who": held[1]}
+        return None if held is None else {"uid": STAFF_ID, "user": held[0], "who": held[1]}
 
     def bind(self, purpose: str, who: str) -> bool:
         def take() -> bool:

@@ -66,7 +66,7 @@ def _update(call: Call, args: list[str]) -> Answer:
         return failure("You must specify a reason when DOWNING or DRAINING a node. Request denied")
 
     controller, error = call.world.controller, None
-    for node in _nodes(call, given.get("nodename", "")):
+    for node in named_nodes(call, given.get("nodename", "")):
         if node is None:
             error = _BAD_NAME
         elif state == "DRAIN":
@@ -81,7 +81,7 @@ def _update(call: Call, args: list[str]) -> Answer:
 
 
 def _reboot(call: Call, args: list[str]) -> Answer:
-    nodes = _nodes(call, " ".join(args))
+    nodes = named_nodes(call, " ".join(args))
     if None in nodes:
         return failure("scontrol: error: slurm_reboot_nodes: Invalid node name specified")
     for node in filter(None, nodes):
@@ -92,7 +92,7 @@ def _reboot(call: Call, args: list[str]) -> Answer:
 
 def _create(call: Call, args: list[str]) -> Answer:
     given = {key.lower(): value for key, _, value in (arg.partition("=") for arg in args)}
-    world, nodes = call.world, _nodes(call, given.get("nodes", ""))
+    world, nodes = call.world, named_nodes(call, given.get("nodes", ""))
     try:
         name, start, minutes = given["reservationname"], given["starttime"], int(given["duration"])
         at = world.now if start == "now" else timegm(time.strptime(start, "%Y-%m-%dT%H:%M:%S")) - world.epoch
@@ -103,7 +103,8 @@ def _create(call: Call, args: list[str]) -> Answer:
     if None in nodes or name in world.controller.reservations:
         why = "Invalid node name specified" if None in nodes else "Duplicate reservation name"
         return failure(f"Error creating the reservation: {why}")
-    world.controller.reserve(Reservation(name, frozenset(filter(None, nodes)), at, at + 60 * minutes))
+    members, users = frozenset(filter(None, nodes)), given.get("users", "root")
+    world.controller.reserve(Reservation(name, members, at, at + 60 * minutes, users))
     return Answer(f"Reservation created: {name}\n")
 
 
@@ -115,7 +116,7 @@ def _delete(call: Call, args: list[str]) -> Answer:
     return Answer()
 
 
-def _nodes(call: Call, hostlist: str) -> list[Node | None]:
+def named_nodes(call: Call, hostlist: str) -> list[Node | None]:
     """`None` stands for whatever names no node."""
     try:
         names = NodeSet(hostlist, resolver=RESOLVER_NOGROUP)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from gpuctl.actions.node.runner import runner_argv
 from gpuctl.demo.order import ADDRESS
-from gpuctl.demo.remote import shell
-from gpuctl.demo.remote.bundle import AfterBundle
+from gpuctl.demo.remote import keeper, shell
 from gpuctl.demo.remote.call import Answer, Call
+from gpuctl.demo.remote.lines import Lines
 from gpuctl.demo.remote.probe import Probe
 from gpuctl.demo.remote.runner import Runner
 from gpuctl.demo.state.site import LOGIN
@@ -81,8 +81,8 @@ class _Session(asyncssh.SSHServerSession[bytes]):
     def __init__(self, hosts: _Hosts, host: str) -> None:
         self._hosts = hosts
         self._host = host
-        self._program: Probe | Runner | None = None
-        self._input = AfterBundle()
+        self._program: Probe | Runner | keeper.Keeper | None = None
+        self._input = Lines(bundled=True)
 
     def connection_made(self, chan: asyncssh.SSHServerChannel[bytes]) -> None:
         self._channel = chan
@@ -102,13 +102,18 @@ class _Session(asyncssh.SSHServerSession[bytes]):
             return
         elif node and self._command == self._hosts.runner_command:
             self._program = Runner(call, self._channel)
+        elif self._command.startswith(keeper.COMMAND):
+            self._program, self._input = (
+                keeper.Keeper(call, self._command, self._channel),
+                Lines(bundled=False),
+            )
         else:
             answer = shell.run_line(call, self._command)
             asyncio.get_running_loop().call_later(answer.takes_s, self._reply, answer)
 
     def data_received(self, data: bytes, datatype: int | None) -> None:
         if self._program:
-            for line in self._input.lines(data):
+            for line in self._input.completed_by(data):
                 self._program.receive(line)
 
     def eof_received(self) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from gpuctl.actions.node.privileged import admitted
 from gpuctl.config.settings import Settings
-from gpuctl.demo.remote import jobs, login, output, processes, system
+from gpuctl.demo.remote import burnin, jobs, login, output, processes, system
 from gpuctl.demo.remote.call import Answer, Call, failure, printed
 from gpuctl.demo.remote.scontrol import scontrol
 from gpuctl.demo.remote.smi.command import nvidia_smi
@@ -69,6 +69,7 @@ _EVERYWHERE: Commands = {
     "env": _env,
     "false": lambda call: Answer(status=1),
     "hostname": lambda call: printed([call.host]),
+    "id": lambda call: printed([call.user]),
     "scancel": jobs.scancel,
     "scontrol": scontrol,
     "sh": _sh,
@@ -78,11 +79,17 @@ _EVERYWHERE: Commands = {
     "true": lambda call: Answer(),
     "whoami": lambda call: printed([call.user]),
 }
-LOGIN_COMMANDS: Commands = _EVERYWHERE | {GRES_HOOK: login.gres_hook, "ipmitool": login.ipmitool}
+LOGIN_COMMANDS: Commands = _EVERYWHERE | {
+    GRES_HOOK: login.gres_hook,
+    "ipmitool": login.ipmitool,
+    "sbatch": burnin.sbatch,
+    "srun": burnin.srun,
+}
 NODE_COMMANDS: Commands = _EVERYWHERE | {
     "cat": processes.cat,
     "dmesg": system.dmesg,
     "fuser": processes.fuser,
+    "ibstat": system.ibstat,
     "kill": processes.kill,
     "nvidia-smi": nvidia_smi,
     "ps": processes.ps,

@@ -1,4 +1,4 @@
-"""A node's services, its kernel log, and what it says of itself."""
+"""A node's services, its kernel log, its ports, and what it says of itself."""
 
 import time
 
@@ -76,6 +76,25 @@ def tee(call: Call) -> Answer:
     if call.args and call.stdin:
         call.machine.log(call.world.now, call.stdin.removesuffix("\n"))
     return Answer(call.stdin)
+
+
+def ibstat(call: Call) -> Answer:
+    nic, lines = call.machine.board.nic, []
+    for port in call.machine.ports:
+        facts = [
+            f"State: {port.state.title()}",
+            f"Physical state: {port.phys_state}",
+            f"Rate: {port.rate_gbps or 10:g}",
+            *([f"Port GUID: 0x{port.guid}"] if port.guid else []),
+            f"Link layer: {'Ethernet' if call.machine.board.roce else 'InfiniBand'}",
+        ]
+        if call.args == [port.device, "1"]:
+            return printed([f"CA: '{port.device}'", "Port 1:", *facts])
+        if call.args in ([], [port.device]):
+            card = [f"CA type: {nic.model}", "Number of ports: 1", f"Firmware version: {port.firmware}"]
+            lines += [f"CA '{port.device}'", *(f"\t{line}" for line in (*card, "Port 1:"))]
+            lines += [f"\t\t{fact}" for fact in facts]
+    return printed(lines) if lines else failure(f"ibpanic: stat of IB device '{call.args[0]}' failed", 255)
 
 
 def uname(call: Call) -> Answer:

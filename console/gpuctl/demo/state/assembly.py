@@ -5,38 +5,40 @@ from random import Random
 from msgspec.structs import replace
 
 from gpuctl.demo.state import mig, services
-from gpuctl.demo.state.boards import CUDA, DRIVER, KERNEL, MIG_LAYOUTS, MIG_SLICES, PYTHON, Board, MigLayout
+from gpuctl.demo.state.boards import (
+    CUDA,
+    DRIVER,
+    KERNEL,
+    MIG_LAYOUTS,
+    MIG_SLICES,
+    PYTHON,
+    Board,
+    MigLayout,
+    pci_address,
+)
+from gpuctl.demo.state.interconnect import build_ports
 from gpuctl.demo.state.machine import Machine
+from gpuctl.demo.state.storage import build_storage
+from gpuctl.model.chassis import Chassis, Fan, MemoryErrors
 from gpuctl.model.gpu import Ecc, Fabric, GpuState, NvLink, RowRemaps
-from gpuctl.model.port import PortState
 from gpuctl.model.readings import MIB
 from gpuctl.model.report import HostInfo
 
-_PORT_COUNTERS = dict.fromkeys(
-    (
-        "symbol_error", "link_error_recovery", "link_downed", "port_rcv_errors", "port_xmit_discards",
-        "local_link_integrity_errors", "excessive_buffer_overrun_errors",
-    ),
-    0,
-)  # fmt: skip
+_FANS = 10
 
 
-def build_machine(name: str, board: Board, partitioned: bool, rng: Random) -> Machine:
+def build_machine(name: str, number: int, board: Board, partitioned: bool, rng: Random) -> Machine:
     gpus = _gpus(board, rng)
     if partitioned:
         first = rng.randrange(len(MIG_LAYOUTS))
         layouts = (MIG_LAYOUTS[(first + place) % len(MIG_LAYOUTS)] for place in range(len(gpus)))
         gpus = [_partitioned(gpu, board, layout) for gpu, layout in zip(gpus, layouts, strict=True)]
     host = HostInfo(name, _uuid(rng), KERNEL, PYTHON, board.cpus, board.host_mem_mib * MIB, DRIVER, CUDA)
-    ports = [
-        PortState(
-            f"mlx5_{place}", 1, "infiniband", "active", "LinkUp", board.port_gbps, 4,
-            pci=_pci(bus + 1), netdev=f"ibp{bus + 1}s0", counters=_PORT_COUNTERS,
-        )
-        for place, bus in enumerate(board.buses)
-    ]  # fmt: skip
+    fans = tuple(Fan(f"fan{fan + 1}", rng.randrange(88, 97) * 100) for fan in range(_FANS))
+    chassis = Chassis("Supermicro", board.product, MemoryErrors(0, 0), 0, fans)
+    ports, storage = build_ports(board, number), build_storage(rng)
     booted_at = -86400 * rng.uniform(9, 41)
-    machine = Machine(name, board, host, booted_at, gpus, ports, rng.randrange(1500, 4000))
+    machine = Machine(name, board, host, booted_at, gpus, ports, storage, chassis, rng.randrange(1500, 4000))
     services.start_all(machine)
     machine.last_pid = rng.randrange(10**5, 3 * 10**6)
     machine.devices = machine.present_devices()
@@ -49,7 +51,7 @@ def _gpus(board: Board, rng: Random) -> list[GpuState]:
     batch = 1_650_000_000_000 + rng.randrange(10**8, 5 * 10**9)
     return [
         GpuState(
-            pci=_pci(bus),
+            pci=pci_address(bus),
             status="ok",
             index=index,
             uuid=f"GPU-{_uuid(rng)}",
@@ -83,10 +85,6 @@ def _partitioned(gpu: GpuState, board: Board, layout: MigLayout) -> GpuState:
     empty = (mig.gpu_instance(board, board.geometry.profile(name), start) for start, name in layout.items())
     instances = tuple(mig.compute_instance(gpu, one, 0, int(one.profile[0])) for one in empty)
     return replace(gpu, mig_mode=True, mig_mode_pending=True, mig_slices=MIG_SLICES, mig=instances)
-
-
-def _pci(bus: int) -> str:
-    return f"0000:{bus:02x}:00.0"
 
 
 def _uuid(rng: Random) -> str:

@@ -1,13 +1,21 @@
 """The kinds of server in the demo, with the figures that real ones report."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from gpuctl.model.mig.geometry import Geometry
 from gpuctl.model.mig.models import MODELS
 
 
+class Nic(NamedTuple):
+    link_layer: Literal["infiniband", "ethernet"]
+    gbps: int
+    model: str
+    firmware: str
+    board_id: str
+
+
 class Board(NamedTuple):
-    """An eight-GPU server. Each GPU has an InfiniBand port on the PCI bus after its own."""
+    """An eight-GPU server. Each GPU has a network port on the PCI bus after its own."""
 
     gres: str
     gpu_name: str
@@ -31,7 +39,13 @@ class Board(NamedTuple):
     pcie_gen: int
     nvlinks: int
     nvlink_bytes_per_s: int
-    port_gbps: int
+    nvswitch_buses: tuple[int, ...]
+    gpus_per_switch: int
+    """That share a PCIe switch."""
+    nic: Nic
+    product: str
+    base_w: int
+    """What all but the GPUs draw, at rest."""
     cpus: int
     host_mem_mib: int
 
@@ -39,6 +53,10 @@ class Board(NamedTuple):
     def hopper(self) -> bool:
         """Hopper brought temperature margins, fabric registration and utilisation for MIG instances."""
         return self.architecture == "hopper"
+
+    @property
+    def roce(self) -> bool:
+        return self.nic.link_layer == "ethernet"
 
     @property
     def geometry(self) -> Geometry:
@@ -66,7 +84,11 @@ H100 = Board(
     pcie_gen=5,
     nvlinks=18,
     nvlink_bytes_per_s=26_562_000_000,
-    port_gbps=400,
+    nvswitch_buses=(0x07, 0x08, 0x09, 0x0A),
+    gpus_per_switch=1,
+    nic=Nic("infiniband", 400, "MT4129", "28.43.2026", "MT_0000000838"),
+    product="SYS-821GE-TNHR",
+    base_w=1450,
     cpus=224,
     host_mem_mib=2_063_900,
 )
@@ -92,7 +114,11 @@ A100 = Board(
     pcie_gen=4,
     nvlinks=12,
     nvlink_bytes_per_s=25_000_000_000,
-    port_gbps=200,
+    nvswitch_buses=(0xC4, 0xC5, 0xC6, 0xC7, 0xC8, 0xC9),
+    gpus_per_switch=2,
+    nic=Nic("ethernet", 200, "MT4123", "20.43.2026", "MT_0000000223"),
+    product="AS -4124GO-NART+",
+    base_w=900,
     cpus=128,
     host_mem_mib=1_031_800,
 )
@@ -116,3 +142,7 @@ MIG_LAYOUTS: tuple[MigLayout, ...] = (
     {0: "4g.40gb", 4: "2g.20gb", 6: "1g.10gb"},
     {0: "2g.20gb", 4: "3g.40gb"},
 )
+
+
+def pci_address(bus: int) -> str:
+    return f"0000:{bus:02x}:00.0"

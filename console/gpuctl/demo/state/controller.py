@@ -173,7 +173,7 @@ class Controller:
             return "BeginTime"
         if job.work.array and self._running_tasks[job.array_id] >= job.work.array[1]:
             return "JobArrayTaskLimit"
-        for part in job.components or (job,):
+        for part in () if job.nodelist else job.components or (job,):
             if all(
                 now + part.work.limit_s > node.reserved_from for node in self.partitions[part.work.partition]
             ):
@@ -223,7 +223,7 @@ class Controller:
     def _end(self, job: Job, state: JobState, reason: str, now: float) -> None:
         job.state, job.reason, job.ends_at = state, reason, now
         self._vacate(job, now)
-        if job.array_id in (None, job.id) and job is (job.components or (job,))[0]:
+        if not job.nodelist and job.array_id in (None, job.id) and job is (job.components or (job,))[0]:
             # Owners always have more of the same to run. In a chain, the new job goes last.
             successor = next((queued for queued in self._queue if queued.after is job), None)
             self.submit(job.work, job.priority, now, job.user).after = successor

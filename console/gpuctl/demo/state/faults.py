@@ -1,13 +1,14 @@
 """What goes wrong in the demo, and when. A fault changes hardware only; jobs feel it from there."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
 from gpuctl.demo.state.machine import Machine
-from gpuctl.demo.state.workloads import HOUR
+from gpuctl.demo.state.workloads import DAY, HOUR
 from gpuctl.model.gpu import Ecc, RowRemaps
+from gpuctl.model.port import FLAPS
 
 
 class Fault(NamedTuple):
@@ -15,11 +16,16 @@ class Fault(NamedTuple):
     at: float
     """Seconds after the demo begins."""
     under: tuple[str, ...]
-    """The workloads that it may strike, the likeliest first. Where none runs, it does not happen."""
+    """The workloads that it may strike, the likeliest first. Where none runs, it does not happen.
+
+    With none named, it strikes an idle node.
+    """
     strike: Callable[[Machine, int, float], None]
     """Given the machine, the GPU and the time."""
-    whole_node: bool = False
-    """It would hide any other fault there, so it needs a node of its own."""
+    scope: Literal["part", "node", "rack"] = "part"
+    """One that takes a whole node would hide any other fault there, so it needs a node of its own."""
+    least_nodes: int = 1
+    """In a smaller cluster it does not happen: it would have no sound peers to stand out from."""
 
 
 def _xid(machine: Machine, gpu: int, at: float, code: int, text: str) -> None:
@@ -82,14 +88,37 @@ def _flip_two_bits(machine: Machine, gpu: int, at: float) -> None:
 
 
 def _lose_cooling(machine: Machine, gpu: int, at: float) -> None:
-    machine.spoil_cooling(gpu)
+    machine.badly_cooled |= {gpu}
 
 
 def _drop_a_link(machine: Machine, gpu: int, at: float) -> None:
-    counters = machine.ports[gpu].counters | {"link_downed": 1, "link_error_recovery": 3, "symbol_error": 412}
+    port = machine.ports[gpu]
+    errors = {} if machine.board.roce else {"link_downed": 1, "link_error_recovery": 3, "symbol_error": 12}
     machine.change_port(
-        gpu, state="down", phys_state="Polling", rate_gbps=None, width=None, counters=counters
+        gpu,
+        state="down",
+        phys_state="Disabled" if machine.board.roce else "Polling",
+        rate_gbps=None,
+        width=None,
+        counters=port.counters | errors,
+        rises=replace(port.rises, hour=errors | {FLAPS: 1}),
     )
+
+
+def _lose_two_lanes(machine: Machine, gpu: int, at: float) -> None:
+    machine.change_port(gpu, width=2, rate_gbps=machine.board.nic.gbps / 2)
+
+
+def _warm_the_air(machine: Machine, gpu: int, at: float) -> None:
+    machine.warmer_air_c = 12
+
+
+def _keep_an_old_driver(machine: Machine, gpu: int, at: float) -> None:
+    machine.host = replace(machine.host, driver="580.95.05")
+
+
+def _grow_slow(machine: Machine, gpu: int, at: float) -> None:
+    machine.pace = 0.71
 
 
 def _read_a_bad_address(machine: Machine, gpu: int, at: float) -> None:
@@ -115,5 +144,9 @@ FAULTS = (
     Fault("bad-address", 28, ("kernel-dev",), _read_a_bad_address),
     Fault("double-bit", 36, ("sft-13b",), _flip_two_bits),
     Fault("port-down", 44, ("sft-13b", "serve-7b"), _drop_a_link),
-    Fault("frozen", 50, ("sft-13b", "moe-8x7b-ablation"), _freeze, whole_node=True),
+    Fault("frozen", 50, ("sft-13b", "moe-8x7b-ablation"), _freeze, scope="node"),
+    Fault("odd-driver", -9 * DAY, ("tts-finetune",), _keep_an_old_driver, least_nodes=32),
+    Fault("half-width", 56, ("asr-multilingual",), _lose_two_lanes, least_nodes=32),
+    Fault("warm-rack", 30, ("protein-fold",), _warm_the_air, scope="rack", least_nodes=32),
+    Fault("slow", -DAY, (), _grow_slow, least_nodes=128),
 )

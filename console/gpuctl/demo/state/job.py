@@ -29,6 +29,8 @@ class Job:
     restarts: int = 0
     eligible_at: float = 0
     after: "Job | None" = None
+    nodelist: tuple[Node, ...] = ()
+    """Where it must run, inside a reservation of its own."""
     array_id: int | None = None
     array_tasks: Sequence[int] = ()
     """One task, or in the array's own pending record all that have yet to start."""
@@ -79,7 +81,7 @@ class Job:
             self.stalled_at = now if self.stalled_at is None else self.stalled_at
             # NCCL spins while it waits, which counts as utilisation and draws little power.
             load = Load(util=1 if load.util else 0, power=0.03, memory=load.memory, since=load.since)
-        elif any(machine.devices[device].gpu in machine.badly_cooled for machine, device in places):
+        elif any(machine.holds_back(device, load) for machine, device in places):
             load = load._replace(
                 power=load.power * _STRAGGLER_PACE,
                 nvlink=load.nvlink * _STRAGGLER_PACE,

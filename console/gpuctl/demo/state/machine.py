@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from gpuctl.demo.state.boards import Board
+from gpuctl.model.chassis import Chassis
 from gpuctl.model.gpu import GpuState, MigInstance
 from gpuctl.model.port import PortState
 from gpuctl.model.readings import MIB
 from gpuctl.model.report import HostInfo
+from gpuctl.model.storage import Storage
 
 TICKS_PER_S = 100
 
@@ -63,6 +65,9 @@ class Machine:
     booted_at: float
     gpus: list[GpuState]
     ports: list[PortState]
+    storage: Storage
+    """Without its traffic."""
+    chassis: Chassis
     last_pid: int
     devices: list[Device] = field(default_factory=list)
     """As slurmd last registered them. A MIG instance among them may have been destroyed since."""
@@ -76,6 +81,9 @@ class Machine:
     """By position in `devices`."""
     kernel_log: list[tuple[float, str]] = field(default_factory=list)
     badly_cooled: frozenset[int] = frozenset()
+    warmer_air_c: float = 0
+    pace: float = 1
+    """Of its NVLinks against those of its peers. No reading shows it, but a benchmark does."""
     silent_since: float | None = None
     revision: int = 0
     """Counts changes, so that whoever reports on the machine need not compare it."""
@@ -125,9 +133,10 @@ class Machine:
         self.ports[port] = replace(self.ports[port], **changes)
         self.revision += 1
 
-    def spoil_cooling(self, gpu: int) -> None:
-        self.badly_cooled |= {gpu}
-        self.revision += 1
+    def holds_back(self, device: int, load: Load) -> bool:
+        """Whether the device's cooling or its port slows a process down."""
+        gpu = self.devices[device].gpu
+        return gpu in self.badly_cooled or bool(load.fabric and self.ports[gpu].width != 4)
 
     def log(self, at: float, message: str) -> None:
         self.kernel_log.append((at, message))

@@ -22,6 +22,12 @@ class Placement:
         """Partitions whose idle nodes are being saved up for the job at the head of the queue."""
 
     def find(self, job: Job) -> list[Node] | None:
+        if job.nodelist:
+            return (
+                list(job.nodelist)
+                if all(one.in_service and not one.holders for one in job.nodelist)
+                else None
+            )
         partition, gpus = job.work.partition, job.work.gpus
         planned, ends_by = partition in self.planned, self._now + job.work.limit_s
 

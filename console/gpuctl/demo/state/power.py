@@ -6,6 +6,7 @@ from gpuctl.demo.state import services
 from gpuctl.demo.state.boards import MIG_SLICES
 from gpuctl.demo.state.machine import Machine
 from gpuctl.model.gpu import Ecc
+from gpuctl.model.port import Rises
 
 
 def set_mig_mode(machine: Machine, gpu: int, on: bool) -> None:
@@ -42,5 +43,6 @@ def switch_on(machine: Machine, now: float, boot_id: str) -> None:
         reset_gpu(machine, gpu)
         machine.change_gpu(gpu, status="ok", persistence=True)
     for place, port in enumerate(machine.ports):
-        machine.change_port(place, counters=dict.fromkeys(port.counters, 0))
+        counters, rises = dict.fromkeys(port.counters, 0), Rises(port.rises.watched_s)
+        machine.change_port(place, counters=counters, rises=rises, was_up=port.state == "active")
     services.start_all(machine)

@@ -13,13 +13,14 @@ from gpuctl.model.readings import GPU, HOST, MIB, MIG, PORT, Array, ReadingTable
 
 RESOLUTION_S = 0.25
 _THERMAL_LAG_S = 5.0
+_AIR_LAG_S = 12.0
 _LOADING_S = 8.0  # A new process fills its memory before it computes.
 _MIG_OVERHEAD_BYTES = 72 * MIB  # Empty instances show a little memory in use.
 _IDLE, _POWER_CAP, _THERMAL_SLOWDOWN = 0x1, 0x4, 0x8 | 0x20 | 0x40
 
 _FIGURES = (
     "idle_w", "limit_w", "idle_mhz", "max_mhz", "mem_mhz", "max_operating_c", "slowdown_c", "pcie_gen",
-    "nvlinks", "nvlink_bytes_per_s", "port_gbps", "hopper", "cpus", "host_mem_mib",
+    "nvlinks", "nvlink_bytes_per_s", "roce", "base_w", "hopper", "cpus", "host_mem_mib",
 )  # fmt: skip
 
 
@@ -54,14 +55,16 @@ class Sensors:
             for name in _FIGURES
         }
         count = len(machines) * GPUS_PER_NODE
-        self._lost, self._badly_cooled, self._port_up = np.zeros((3, count), dtype=bool)
-        self._booted_at = np.zeros(len(machines))
+        self._lost, self._badly_cooled = np.zeros((2, count), dtype=bool)
+        self._port_gbps = np.zeros(count)
+        self._nic_gbps = np.repeat([machine.board.nic.gbps for machine in machines], GPUS_PER_NODE)
+        self._booted_at, self._warmer_air_c, self._inlet_c = np.zeros((3, len(machines)))
         self._limit_w = np.zeros(count)
 
         # No two chips leak alike, and those at the back of a chassis breathe warmer air.
         rng = np.random.default_rng(seed)
         self._leakage = rng.normal(1, 0.018, count)
-        self._inlet_c = np.repeat(rng.normal(25, 1.2, len(machines)), GPUS_PER_NODE)
+        self._usual_inlet_c = rng.normal(23, 0.9, len(machines))
         self._rise_c = rng.normal(42, 1.8, count) + 5 * (np.arange(count) % 2)
         self._host_mem_share = rng.uniform(0.7, 0.85, len(machines))
 
@@ -104,7 +107,8 @@ class Sensors:
             self._lost[rows] = [gpu.status == "lost" for gpu in machine.gpus]
             self._limit_w[rows] = [gpu.power_limit_w or 0 for gpu in machine.gpus]
             self._badly_cooled[rows] = [gpu in machine.badly_cooled for gpu in range(GPUS_PER_NODE)]
-            self._port_up[rows] = [port.state == "active" for port in machine.ports]
+            self._port_gbps[rows] = [port.rate_gbps or 0 for port in machine.ports]
+            self._warmer_air_c[place] = machine.warmer_air_c
             self._booted_at[place] = machine.booted_at
 
     def _measure(self, at: float) -> Readings:
@@ -115,9 +119,12 @@ class Sensors:
         mem_bytes += _MIG_OVERHEAD_BYTES * self._share * (self._share < 1)
         gpus = _Activity(*(self._by_gpu(level * self._share) for level in devices))
         mig_util = np.where(self._board["hopper"][self._gpu_of], 100 * devices.util, np.nan)
+        air_c = self._usual_inlet_c + self._warmer_air_c
+        self._inlet_c += (air_c - self._inlet_c) * -math.expm1((self._at - at) / _AIR_LAG_S)
+        gpu_table = self._gpus(at, gpus, self._by_gpu(mem_bytes), rng)
         readings = Readings(
-            self._hosts(at, gpus.util, self._by_gpu(mem_bytes), rng),
-            self._gpus(at, gpus, self._by_gpu(mem_bytes), rng),
+            self._hosts(at, gpu_table, rng),
+            gpu_table,
             _table(MIG, util_pct=mig_util, mem_used_bytes=mem_bytes),
             self._ports(gpus.fabric, rng),
         )
@@ -153,7 +160,7 @@ class Sensors:
         pace = np.sqrt(np.minimum(self._limit_w / power_w, 1))
         power_w = np.minimum(power_w, self._limit_w)
 
-        settles_c = self._inlet_c + self._rise_c * power_w / board["limit_w"]
+        settles_c = np.repeat(self._inlet_c, GPUS_PER_NODE) + self._rise_c * power_w / board["limit_w"]
         settles_c = np.where(self._badly_cooled, board["slowdown_c"] + 1.5, settles_c)
         lag_s = np.where(self._badly_cooled, 1, _THERMAL_LAG_S)  # No heat sink soaks anything up.
         self._temp_c += (settles_c - self._temp_c) * -np.expm1((self._at - at) / lag_s)
@@ -184,14 +191,23 @@ class Sensors:
         return table
 
     def _ports(self, level: Array, rng: np.random.Generator) -> Array:
-        rate = np.minimum(level, 0.94) * self._port_up * self._board["port_gbps"] * 1e9 / 8
+        rate = np.minimum(level * self._nic_gbps, 0.94 * self._port_gbps) * 1e9 / 8
         tx, rx = rate * rng.normal(1, 0.01, (2, len(rate)))
-        return _table(PORT, tx_bytes_per_s=tx, rx_bytes_per_s=rx)
+        # On Ethernet a little congestion is normal, and grows quickly with traffic.
+        crowding = np.where(self._board["roce"], level**2 * rng.uniform(0.5, 1.5, len(rate)), np.nan)
+        return _table(
+            PORT, tx_bytes_per_s=tx, rx_bytes_per_s=rx, paused_pct=9 * crowding, pausing_pct=4 * crowding,
+            cnp_per_s=2400 * crowding, ecn_per_s=5200 * crowding,
+        )  # fmt: skip
 
-    def _hosts(self, at: float, util: Array, gpu_mem_bytes: Array, rng: np.random.Generator) -> Array:
-        busy = util.reshape(-1, GPUS_PER_NODE).mean(axis=1)
+    def _hosts(self, at: float, gpus: Array, rng: np.random.Generator) -> Array:
+        util, gpu_mem_bytes, gpu_w = (
+            np.nansum(gpus[:, GPU.column[name]].reshape(-1, GPUS_PER_NODE), axis=1)
+            for name in ("util_pct", "mem_used_bytes", "power_w")
+        )
+        busy = util / 100 / GPUS_PER_NODE
         cpu_pct = 0.4 + 31 * busy * rng.uniform(0.9, 1.1, len(busy))
-        held = gpu_mem_bytes.reshape(-1, GPUS_PER_NODE).sum(axis=1) * self._host_mem_share
+        held = gpu_mem_bytes * self._host_mem_share
         return _table(
             HOST,
             cpu_pct=cpu_pct,
@@ -200,6 +216,9 @@ class Sensors:
             load1=cpu_pct / 100 * self._board["cpus"][::GPUS_PER_NODE],
             uptime_s=at - self._booted_at,
             gpu_age_s=np.zeros(len(busy)),
+            mem_pressure_pct=np.zeros(len(busy)),
+            inlet_temp_c=self._inlet_c,
+            node_power_w=self._board["base_w"][::GPUS_PER_NODE] * (1 + 0.35 * busy) + 1.08 * gpu_w,
         )
 
 

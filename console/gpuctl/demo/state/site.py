@@ -32,6 +32,7 @@ class Reservation(NamedTuple):
     nodes: "frozenset[Node]"
     starts_at: float
     ends_at: float
+    users: str = "root"
 
 
 @dataclass(eq=False, slots=True)
@@ -111,7 +112,7 @@ def build_site(count: int, rng: Random) -> list[Node]:
             board, partition, mig = H100, "train", place >= h100s - count // 32
         else:
             board, partition, mig = A100, "batch", place >= count - max(1, count // 32)
-        machine = build_machine(f"gpu-{racks[rack]}{slot + 1:02}", board, mig, rng)
+        machine = build_machine(f"gpu-{racks[rack]}{slot + 1:02}", place, board, mig, rng)
         gres, name = Counter(device.gres for device in machine.devices), racks[rack]
         partition = "mig" if mig else partition
         nodes.append(Node(machine, f"rack-{name}", f"leaf-{name}", partition, gres, free=gres.copy()))

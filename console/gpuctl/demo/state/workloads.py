@@ -14,6 +14,10 @@ TEAMS = {
     "bio": ("hana", "omar"),
     "students": ("bea", "carl", "dev", "eli", "yuki", "zoe"),
 }
+STAFF = "ops"
+"""The engineer's own account."""
+STAFF_ID = 1000
+UIDS = {user: 2001 + place for place, user in enumerate(user for team in TEAMS.values() for user in team)}
 
 PRETRAINING = Load(1.0, 0.94, 0.93, 0.22, 0.52, 0.03, step_s=6.7, pause_every_s=420, pause_s=14)
 TRAINING = Load(0.98, 0.83, 0.81, 0.14, 0.3, 0.08, step_s=4.7, pause_every_s=190, pause_s=9)
@@ -113,4 +117,6 @@ WORKLOADS = (
          STARVED, 20 * MINUTE, HOUR, gpus=2, waits_for="evening"),
     Work("md-long-run", "bio", "batch", "gmx mdrun -deffnm production -nb gpu",
          SIMULATION, 2 * DAY, 3 * DAY, gpus=4, waits_for="room"),
+    Work("thesis-finetune", "students", "mig", "python finetune.py --base llm-7b --lora",
+         FINE_TUNING, 3 * HOUR, 4 * HOUR, gpus=1, gres="4g.40gb", copies=9, waits_for="room"),
 )  # fmt: skip

@@ -26,7 +26,7 @@ class Incident(NamedTuple):
     fault: Fault
     node: Node
     gpu: int
-    job: Job
+    job: Job | None
 
 
 class World:
@@ -94,8 +94,11 @@ class World:
 
     def _strike(self, incident: Incident) -> None:
         fault, node, gpu, _ = incident
-        fault.strike(node.machine, gpu, fault.at)
-        self.controller.notice(node, fault.at)
+        rack = (other for other in self.controller.nodes.values() if other.rack == node.rack)
+        for struck in rack if fault.scope == "rack" else (node,):
+            fault.strike(struck.machine, gpu, fault.at)
+            struck.machine.revision += 1
+            self.controller.notice(struck, fault.at)
 
     def _plan(self, at: float, event: Callable[[], None]) -> None:
         heappush(self._due, (at, next(self._order), event))
@@ -141,6 +144,16 @@ class World:
         running = [job for job in self.controller.jobs.values() if job.state == "RUNNING"]
         incidents: list[Incident] = []
         for fault in FAULTS:
+            if len(self.places) < fault.least_nodes:
+                continue
+            if not fault.under:
+                idle = [
+                    node
+                    for node in self.controller.partitions["train"]
+                    if node.in_service and not node.holders
+                ]
+                incidents += [Incident(fault, node, 0, None) for node in idle[-2:-1]]
+                continue
             struck = {incident.node for incident in incidents}
             jobs = (job for name in fault.under for job in running if job.work.name == name)
             # The first job that has been spared so far, or failing that the first of all.
@@ -150,7 +163,7 @@ class World:
             node = self._rng.choice(list(job.devices))
             taken = {incident.gpu for incident in incidents if incident.node is node}
             gpus = [gpu for d in job.devices[node] if (gpu := node.machine.devices[d].gpu) not in taken]
-            if gpus and not (fault.whole_node and node in struck):
+            if gpus and not (fault.scope == "node" and node in struck):
                 incidents.append(Incident(fault, node, self._rng.choice(gpus), job))
         return incidents
 
