@@ -22,7 +22,7 @@ _RESEAT = "power the node off and on; if the link stays so, have the card reseat
 
 def link_text(gen: float | None, width: float | None) -> str:
     """`Gen5 x16`."""
-    return " ".join(filter(None, (gen and f"Gen{gen:g}", width and f"x{width:g}")))
+    return " ".join(filter(None, (f"Gen{gen:g}" if gen else "", f"x{width:g}" if width else "")))
 
 
 def is_degraded(gen: float | None, width: float | None, gen_max: int | None, width_max: int | None) -> bool:

@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from gpuctl.probe.interconnect.wire import PortState
 
 # Not `rx_dropped`, which also counts each frame of a protocol that nothing here speaks.
-ERROR_COUNTERS = {"statistics": ("rx_errors", "rx_crc_errors", "rx_missed_errors", "tx_errors")}
+ERROR_COUNTERS: "dict[str, tuple[str, ...]]" = {
+    "statistics": ("rx_errors", "rx_crc_errors", "rx_missed_errors", "tx_errors")
+}
 TRAFFIC_COUNTERS: "dict[str, tuple[tuple[str, int], ...]]" = {
     "tx_bytes_per_s": (("statistics/tx_bytes", 1),),
     "rx_bytes_per_s": (("statistics/rx_bytes", 1),),

@@ -1,1 +1,1 @@
-"""Readers of InfiniBand's own tools. All but `inspection` are pure."""
+"""Pure readers of InfiniBand's own tools."""

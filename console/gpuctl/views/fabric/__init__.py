@@ -1,0 +1,1 @@
+"""What pages and JSON say about ports, the inside of a node, and placement."""
