@@ -13,6 +13,7 @@ from gpuctl.model.errors import SourceError
 from gpuctl.model.hostlist import fold
 from gpuctl.model.snapshot import Snapshot
 from gpuctl.views import documents
+from gpuctl.views.fabric.fields import link_document
 from gpuctl.views.filter import Filter
 from gpuctl.views.listing import Listing
 from gpuctl.views.printed import csv_text, table_lines
@@ -23,6 +24,7 @@ from gpuctl.views.room.storage import DISKS, MOUNTS
 from gpuctl.views.tables.findings import FINDINGS
 from gpuctl.views.tables.gpus import GPUS
 from gpuctl.views.tables.jobs import JOBS
+from gpuctl.views.tables.links import LINKS
 from gpuctl.views.tables.mig import MIG_INSTANCES
 from gpuctl.views.tables.nodes import NODES
 from gpuctl.views.tables.ports import PORTS
@@ -56,6 +58,7 @@ TABLES = {
     "gpus": _Table(GPUS, lambda s, row: documents.gpu_document(s, s.gpu(*row)), _gpus_were_seen),
     "mig": _Table(MIG_INSTANCES, documents.mig_document, _nvml_answered),
     "ports": _Table(PORTS, lambda s, row: documents.port_document(s, s.port(*row)), _a_node_answered),
+    "links": _Table(LINKS, link_document, _a_node_answered),
     "mounts": _Table(MOUNTS, room.mount_document, _a_node_answered),
     "disks": _Table(DISKS, room.disk_document, _a_node_answered),
     "racks": _Table(RACKS, room.rack_document, _a_node_answered),
@@ -66,7 +69,9 @@ TABLES = {
 
 
 async def get(
-    what: Literal["nodes", "gpus", "mig", "ports", "mounts", "disks", "racks", "drift", "jobs", "findings"],
+    what: Literal[
+        "nodes", "gpus", "mig", "ports", "links", "mounts", "disks", "racks", "drift", "jobs", "findings"
+    ],
     /,
     *,
     form: Annotated[Literal["table", "json", "csv", "name"], Parameter(name=("--output", "-o"))] = "table",
