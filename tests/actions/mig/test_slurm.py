@@ -6,8 +6,8 @@ from tests.actions.mig.site import allow_sudo, journal, layout, sample
 from tests.lab.waiting import wait_for
 
 SEVEN = [(start, "1g.10gb", [1]) for start in range(7)]
-MIXED = [*SEVEN[:4], (4, "3g.40gb", [3])]
-APPLY = ("mig", "apply", "gpu-m01", "--layout", "3g.40gb,4x1g.10gb", "--yes")
+MIXED = [*SEVEN[:6], (6, "1g.20gb", [1])]
+APPLY = ("mig", "apply", "gpu-m01", "--layout", "1g.20gb,6x1g.10gb", "--yes")
 
 
 @pytest.fixture
@@ -25,8 +25,9 @@ def configure(lab, hook=None):
     lab.engineer.write(".config/gpuctl/config.toml", "\n".join(lines))
 
 
-def shown(lab, field):
-    return lab.slurm.run("sinfo", "-hN", "-n", "gpu-m01", "-o", field).strip()
+def shown(lab, field, name="gpu-m01"):
+    """Slurm stars a resumed node until it has pinged it."""
+    return lab.slurm.run("sinfo", "-hN", "-n", name, "-o", field).strip().replace("*", "")
 
 
 def test_the_manuals_hook_makes_slurm_run_jobs_on_the_new_layout_and_undo_brings_back_the_old(lab, node):
@@ -34,12 +35,12 @@ def test_the_manuals_hook_makes_slurm_run_jobs_on_the_new_layout_and_undo_brings
     done = lab.gpuctl(*APPLY)
     assert done.returncode == 0, done.stderr
     assert (layout(node), shown(lab, "%T")) == (MIXED, "idle")
-    job = lab.slurm.sbatch("-p", "mig", "--gres=gpu:3g.40gb:1")
+    job = lab.slurm.sbatch("-p", "mig", "--gres=gpu:1g.20gb:1")
     lab.slurm.wait_for_job(job)
 
     changes, action = node.tools.changes, journal(lab.engineer)[0]["id"]
     again = lab.gpuctl(*APPLY)
-    assert (again.returncode, "already 3g.40gb,4x1g.10gb" in again.stdout) == (0, True), again.stderr
+    assert (again.returncode, "already 1g.20gb,6x1g.10gb" in again.stdout) == (0, True), again.stderr
     refused = lab.gpuctl("actions", "undo", action, "--yes")
     assert (refused.returncode, f"job {job} of ada" in refused.stderr) == (4, True), refused.stderr
     assert (node.tools.changes, shown(lab, "%T")) == (changes, "mixed")
@@ -55,14 +56,14 @@ def test_without_a_hook_it_prints_the_lines_and_forced_it_leaves_the_node_draine
     refused = lab.gpuctl(*APPLY)
     assert refused.returncode == 4
     assert (
-        "NodeName=gpu-m01 Gres=gpu:1g.10gb:7 must become Gres=gpu:3g.40gb:1,gpu:1g.10gb:4" in refused.stderr
+        "NodeName=gpu-m01 Gres=gpu:1g.10gb:7 must become Gres=gpu:1g.20gb:1,gpu:1g.10gb:6" in refused.stderr
     )
     assert (node.tools.changes, shown(lab, "%T")) == ([], "idle")
 
     forced = lab.gpuctl(*APPLY, "--force", "gres")
     assert forced.returncode == 0, forced.stderr
     assert (layout(node), shown(lab, "%T")) == (MIXED, "drained")
-    assert shown(lab, "%E").endswith("slurm.conf needs Gres=gpu:3g.40gb:1,gpu:1g.10gb:4")
+    assert shown(lab, "%E").endswith("slurm.conf needs Gres=gpu:1g.20gb:1,gpu:1g.10gb:6")
 
     undone = lab.gpuctl("actions", "undo", journal(lab.engineer)[0]["id"], "--yes")
     assert undone.returncode == 0, undone.stderr
@@ -108,4 +109,19 @@ def test_a_console_killed_in_the_hook_leaves_the_node_drained_for_continue(lab, 
     configure(lab, sample("sh"))
     done = lab.gpuctl("actions", "continue", entry["id"], "--yes")
     assert done.returncode == 0, done.stderr
-    assert (layout(node), shown(lab, "%T %G")) == (MIXED, "idle gpu:3g.40gb:1,gpu:1g.10gb:4")
+    assert (layout(node), shown(lab, "%T %G")) == (MIXED, "idle gpu:1g.20gb:1,gpu:1g.10gb:6")
+
+
+def test_one_of_eight_whole_gpus_is_cut_up_but_not_by_a_dry_run(lab, node):
+    configure(lab, sample("sh"))
+    whole, conf = lab.nodes["gpu-a01"], lab.slurm.conf.read_text()
+    words = ("mig", "apply", "gpu-a01:3", "--layout", "4g.40gb", "--yes")
+    assert lab.gpuctl(*words, "--dry-run").returncode == 0
+    assert (whole.tools.changes, lab.slurm.conf.read_text(), lab.slurm.node_state("gpu-a01")) == (
+        [],
+        conf,
+        "idle",
+    )
+    done = lab.gpuctl(*words)
+    assert (done.returncode, whole.tools.touched) == (0, {3}), done.stderr
+    assert shown(lab, "%T %G", "gpu-a01") == "idle gpu:h100:7,gpu:4g.40gb:1"

@@ -127,8 +127,8 @@ def test_an_a30_has_media_engines_for_one_instance():
     [
         ("NVIDIA A100-SXM4-40GB", "a100-40gb"), ("NVIDIA A100 80GB PCIe", "a100-80gb"), ("NVIDIA A30", "a30"),
         ("NVIDIA H100 80GB HBM3", "h100-80gb"), ("NVIDIA H100 PCIe", "h100-80gb"), ("NVIDIA H200", "h200"),
-        ("NVIDIA H100 NVL", "h100-nvl"), ("NVIDIA B200", "b200"), ("NVIDIA GB200", None), ("NVIDIA H100", None),
-        ("NVIDIA GH200 480GB", None), ("NVIDIA RTX A3000", None), (None, None),
+        ("NVIDIA H100 NVL", "h100-nvl"), ("NVIDIA B200", "b200"), ("NVIDIA GB200", None),
+        ("NVIDIA H100", None), ("NVIDIA GH200 480GB", None), ("NVIDIA RTX A3000", None), (None, None),
     ],
 )  # fmt: skip
 def test_a_model_is_known_by_the_drivers_name_and_never_guessed(product, model):

@@ -86,10 +86,11 @@ class MigApply(Disruption, frozen=True, tag="mig-apply"):
         if not lock.passed and lock.name not in context.forced:
             return _Planned((lock,), Part(name))
         try:
+            node = await in_full_sight(context, node)
             if name in self.orders:
-                moves = await moves_by_orders(context, in_full_sight(node), self.orders[name])
+                moves = await moves_by_orders(context, node, self.orders[name])
             else:
-                moves = await moves_by_rules(context, in_full_sight(node), gpus, self.rules)
+                moves = await moves_by_rules(context, node, gpus, self.rules)
             inner = Relayout(name, tuple(Order(move.survey.uuid, move.wanted) for move in moves), self.undoes)
             work = await inner.work(context, node, moves)
         except UsageError:
@@ -130,7 +131,7 @@ class Relayout(Action, frozen=True, tag="mig-relayout"):
         return (self.node,)
 
     async def propose(self, context: Context) -> Proposal:
-        node = in_full_sight((await glance(context, self.node))[0])
+        node = await in_full_sight(context, (await glance(context, self.node))[0])
         moves = await moves_by_orders(context, node, self.orders)
         work = await self.work(context, node, moves)
         checks = [busy_check(node, moves), *work.checks]

@@ -3,14 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gpuctl.actions.mig.apply import MigApply
-from gpuctl.actions.reset.gpus import Target
 from gpuctl.model.finding import GpuRef
 from gpuctl.model.gpu import GpuState
 from gpuctl.model.mig.demand import Advice, advise
 from gpuctl.model.mig.draft import Draft, draft_of
-from gpuctl.model.mig.layout import parse_layout
-from gpuctl.model.mig.rule import Rule
 from gpuctl.model.node import Node
 from gpuctl.model.snapshot import Snapshot, gpu_label
 from gpuctl.model.text import counted
@@ -31,12 +27,6 @@ class Editing(NamedTuple):
     def advice(self) -> Advice | None:
         node, gpu = self.gpus[0]
         return next((one for one in advise(self.snapshot) if (one.node, one.gpu) == (node, gpu)), None)
-
-    def action(self, spec: str) -> MigApply:
-        chosen: dict[str, tuple[str, ...]] = {}
-        for node, gpu in self.gpus:
-            chosen[node.name] = (*chosen.get(node.name, ()), gpu.uuid or gpu.pci)
-        return MigApply(tuple(Target(*pair) for pair in chosen.items()), (Rule(parse_layout(spec)),))
 
 
 def editing(snapshot: Snapshot, nodes: Sequence[str], refs: Sequence[GpuRef]) -> Editing | None:

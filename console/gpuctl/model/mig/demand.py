@@ -37,10 +37,13 @@ class Advice(NamedTuple):
 @dataclass
 class _Waiting:
     job: Job
-    partitions: set[str]
     profile: str
     devices: int
     tasks: int
+
+
+_Queues = dict[tuple[str, str], list[_Waiting]]
+"""By profile and partitions."""
 
 
 class _Candidate(NamedTuple):
@@ -54,7 +57,9 @@ class _Candidate(NamedTuple):
 def advise(snapshot: Snapshot) -> list[Advice]:
     """Each GPU in turn gets its best layout for the jobs that are left, so the advice adds up."""
     jobs = () if snapshot.schedule_is_old else snapshot.jobs.values()
-    queue = sorted(filter(None, map(_waiting, jobs)), key=lambda waiting: waiting.devices)
+    queue: _Queues = {}
+    for waiting in sorted(filter(None, map(_waiting, jobs)), key=lambda waiting: waiting.devices):
+        queue.setdefault((waiting.profile, waiting.job.partition or ""), []).append(waiting)
     candidates = [one for node in snapshot.nodes.values() for one in _candidates(node)] if queue else []
     # A job that a free instance can take needs no change, and that instance stays.
     spare = []
@@ -104,16 +109,15 @@ def _take(queue: list[_Waiting], devices: Counter[str]) -> list[tuple[_Waiting, 
     return served
 
 
-def _eligible(queue: list[_Waiting], node: Node) -> list[_Waiting]:
+def _eligible(queues: _Queues, node: Node) -> list[_Waiting]:
     """Those that may run there; of each kind, no more than one GPU could start."""
-    partitions = set(node.scheduled.partitions if node.scheduled else ())
-    seen: Counter[str] = Counter()
-    eligible = []
-    for waiting in queue:
-        if waiting.tasks and seen[waiting.profile] < _MOST_ON_A_GPU and partitions & waiting.partitions:
-            seen[waiting.profile] += 1
-            eligible.append(waiting)
-    return eligible
+    here = set(node.scheduled.partitions if node.scheduled else ())
+    eligible: list[_Waiting] = []
+    for (_, partitions), queue in queues.items():
+        if not here.isdisjoint(partitions.split(",")):
+            queue[:_MOST_ON_A_GPU] = [waiting for waiting in queue[:_MOST_ON_A_GPU] if waiting.tasks]
+            eligible += queue[:_MOST_ON_A_GPU]
+    return sorted(eligible, key=lambda waiting: waiting.devices)
 
 
 def _waiting(job: Job) -> _Waiting | None:
@@ -122,7 +126,7 @@ def _waiting(job: Job) -> _Waiting | None:
     profiles = [match[0] for match in re.finditer(rf"(?<![0-9])(?<!c\.){PROFILE}", job.gpu_type or "")]
     if len(profiles) != 1 or not job.gpus_total or (job.node_count or 1) > 1:
         return None
-    return _Waiting(job, set((job.partition or "").split(",")), profiles[0], job.gpus_total, _tasks(job.id))
+    return _Waiting(job, profiles[0], job.gpus_total, _tasks(job.id))
 
 
 def _tasks(job_id: str) -> int:
