@@ -76,6 +76,7 @@ def test_what_cluster_toolkit_does_to_slurm_is_told_in_its_own_terms(lab, rooms)
         " reservationname=dws-eol-gpu-a02 flags=maint,ignore_jobs",
     ):
         lab.slurm.run("scontrol", *order.split())
+    lab.nodes["gpu-a03"].services.stop("slurmd")  # Or it may register, and so return to service.
     lab.slurm.run("scontrol", "update", "nodename=gpu-a03", "state=down", "reason=Preempted instance")
     lab.slurm.run("scontrol", "update", "nodename=gpu-a04", "state=drain", "reason=Epilog error")
     found = by_rule(get(lab, "get", "findings", "-o", "json"))

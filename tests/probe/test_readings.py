@@ -6,8 +6,10 @@ import pytest
 
 from gpuctl.model.gpu import Ecc, Fabric, GpuState, RetiredPages, RowRemaps
 from gpuctl.model.readings import MIB, TABLES
+from tests.lab.room import Room
 
 GIB = 1 << 30
+ROCE_ONLY = {"paused_pct", "pausing_pct", "cnp_per_s", "ecn_per_s"}
 
 
 def missing(struct):
@@ -49,9 +51,10 @@ def test_shows_what_was_planted(start, node, python, request):
 def test_every_reading_of_the_model_has_a_reader(start, node):
     node.set_mig(1, "3g.40gb")
     node.add_process(0, os.getpid())
+    Room(node).furnish()
     probe = start(node).ready()
     rows = lambda: (probe.host_readings, probe.readings[0], probe.mig_readings[1][0], probe.port_readings[0])  # noqa: E731
-    probe.until(lambda: not any(map(missing, rows())))
+    probe.until(lambda: set().union(*map(missing, rows())) == ROCE_ONLY)
     assert len(rows()) == len(TABLES)
 
 

@@ -62,7 +62,7 @@ def mount_findings(snapshot: Snapshot, thresholds: Thresholds) -> Iterator[Findi
             # Of a shared file system, the nodes that still answer know better.
             if not live and (mount.shared or expected_away(node)):
                 continue
-            if mount.shared or mount.state != "ok":
+            if _is_suspect(node, mount, thresholds):
                 for sighting in _troubles(node, mount, since, thresholds):
                     place = mount.server if mount.shared else f"{node.name}:{mount.path}"
                     cases.setdefault(f"mount:{place}", []).append(sighting)
@@ -71,6 +71,15 @@ def mount_findings(snapshot: Snapshot, thresholds: Thresholds) -> Iterator[Findi
                 cases.setdefault(f"full:{place}", []).append(full)
     for id, sightings in cases.items():
         yield _finding(one_line(id), sightings, snapshot)
+
+
+def _is_suspect(node: Node, mount: Mount, thresholds: Thresholds) -> bool:
+    """A quick look, which nearly every mount of a large fleet passes."""
+    if mount.state != "ok" or (mount.type == "lustre" and node.report.kernel.host_events):
+        return True
+    if nfs := mount.nfs:
+        return bool(nfs.retransmit_pct) or (nfs.latency_ms or 0) >= thresholds.nfs_latency_ms
+    return mount.lustre is not None and bool(mount.lustre.away or mount.lustre.evicted_by)
 
 
 def _troubles(node: Node, mount: Mount, since: float, thresholds: Thresholds) -> Iterator[_Sighting]:

@@ -21,11 +21,6 @@ def _differences(snapshot: Snapshot) -> list[DriftRow]:
 
 
 class RoomTab(View):
-    DEFAULT_CSS = """
-    RoomTab #file-systems, RoomTab #drift { height: auto; max-height: 35%; }
-    RoomTab #drift { max-height: 25%; }
-    """
-
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self._racks = ListPane("Racks", RACKS, absence.of_nodes, HEAT_STRIP)

@@ -21,12 +21,12 @@ def disk_document(snapshot: Snapshot, row: DiskRow) -> dict[str, Any]:
 
 def rack_document(snapshot: Snapshot, row: RackRow) -> dict[str, Any]:
     shown = {c.name: c.value(snapshot, row) for c in RACKS.columns if c.name not in ("node", "finding")}
-    return {**shown, "nodes": RACKS.nodes(row)}
+    return {**shown, "nodes": row.names}
 
 
 def drift_document(snapshot: Snapshot, row: DriftRow) -> dict[str, Any]:
     shown = {column.name: column.value(snapshot, row) for column in DRIFT.columns if column.name != "node"}
-    return {**shown, "nodes": DRIFT.nodes(row)}
+    return {**shown, "nodes": row.names}
 
 
 def _origin(snapshot: Snapshot, node: Node) -> dict[str, Any]:

@@ -24,6 +24,10 @@ class DriftRow(NamedTuple):
         return self.nodes[0]
 
     @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(node.name for node in self.nodes)
+
+    @property
     def standing(self) -> str:
         if len(self.spread.holders) == 1:
             return "all"
@@ -48,10 +52,10 @@ DRIFT = Listing[DriftRow](
         Column("value", "VALUE", lambda _, row: row.value, 14, style=_style, grows=True),
         Column("standing", "IS", lambda _, row: row.standing, 5, style=_style),
         Column("count", "COUNT", lambda _, row: len(row.nodes), 5, "number", units.whole),
-        Column("node", "NODES", lambda _, row: DRIFT.nodes(row), 16, "hosts", fold, grows=True),
+        Column("node", "NODES", lambda _, row: row.names, 16, "hosts", fold, grows=True),
         Column("hardware", "HARDWARE", lambda _, row: str(row.spread.hardware), 16, priority=2, grows=True),
     ),
     rows=_rows,
     key=lambda row: f"{row.spread.hardware}:{row.spread.setting}:{row.value}",
-    nodes=lambda row: tuple(node.name for node in row.nodes),
+    nodes=lambda row: row.names,
 )

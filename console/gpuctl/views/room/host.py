@@ -53,10 +53,11 @@ def _readings(snapshot: Snapshot, node: Node) -> Iterator[Fact]:
     yield "Memory stalls", explained("mem_pressure_pct", stalls)
     yield "OOM kills", shown(chassis.oom_kills, lambda kills: f"{kills:,} since boot", old=old)
     errors = chassis.memory_errors
-    counts = errors and f"{errors.corrected:,} corrected, {errors.uncorrected:,} not"
+    counts = f"{errors.corrected:,} corrected, {errors.uncorrected:,} uncorrected" if errors else None
+    worst = f"(most in {errors.worst_module})" if errors and errors.worst_module else None
     yield (
         "RAM errors",
-        explained("memory_errors", aside(shown(counts, old=old), errors and errors.worst_module)),
+        explained("memory_errors", aside(shown(counts, old=old), worst)),
     )
     yield "Machine", chassis.product
 

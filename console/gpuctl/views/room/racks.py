@@ -30,6 +30,10 @@ class RackRow(NamedTuple):
     """The one with the warmest air, which Enter opens."""
 
     @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(node.name for node in self.nodes)
+
+    @property
     def live(self) -> list[Node]:
         return [node for node in self.nodes if node.reach == "ok"]
 
@@ -70,7 +74,7 @@ RACKS = Listing[RackRow](
     (
         Column("name", "RACK", lambda _, row: row.name, 8),
         Column("nodes_total", "NODES", lambda _, row: len(row.nodes), 5, "number", priority=4),
-        Column("nodes_live", "READ", lambda _, row: len(row.live), 4, "number", priority=5),
+        Column("nodes_live", "LIVE", lambda _, row: len(row.live), 4, "number", priority=5),
         Column(
             "inlet_temp_c",
             "INLET",
@@ -92,11 +96,11 @@ RACKS = Listing[RackRow](
             priority=2,
             grows=True,
         ),
-        Column("node", "NAMES", lambda _, row: RACKS.nodes(row), 12, "hosts", fold, priority=FILTER_ONLY),
+        Column("node", "NAMES", lambda _, row: row.names, 12, "hosts", fold, priority=FILTER_ONLY),
     ),
     rows=_rows,
     key=lambda row: row.name or "",
-    nodes=lambda row: tuple(node.name for node in row.nodes),
+    nodes=lambda row: row.names,
 )
 
 

@@ -1,8 +1,10 @@
 """The tables of mounts and disks, and of file systems across the fleet."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
+from gpuctl.findings.thresholds import Thresholds
 from gpuctl.model.node import Node
 from gpuctl.model.snapshot import Snapshot
 from gpuctl.model.storage import Disk, Mount, MountState
@@ -72,12 +74,17 @@ def _state_style(_: Snapshot, row: MountRow | FileSystemRow) -> str:
     return _STATE_STYLE.get(row.mount.state, look.PLAIN)
 
 
+def _used_style(_: Snapshot, row: MountRow | FileSystemRow) -> str:
+    full = (row.mount.used_pct or 0) >= Thresholds().full_pct and not row.mount.read_only
+    return look.WARNING if full else look.PLAIN
+
+
 _NODE = Column[Any]("node", "NODE", lambda _, row: row.node.name, 12, "hosts", grows=True)
 _PATH = Column[Any]("path", "PATH", lambda _, row: row.mount.path, 10, grows=True)
 _TYPE = Column[Any]("type", "TYPE", lambda _, row: row.mount.type, 6, priority=3)
 _SOURCE = Column[Any]("source", "SOURCE", lambda _, row: row.mount.source, 16, priority=6, grows=True)
 _NOTE = Column[Any]("note", "NOTE", lambda _, row: _note(row.mount), 16, priority=4, grows=True)
-_USED = _of_mount("used_pct", "USED", 4, units.percent, 0)
+_USED = replace(_of_mount("used_pct", "USED", 4, units.percent, 0), style=_used_style)
 _FREE = _of_mount("free_bytes", "FREE", 9, units.size, 2)
 _LATENCY = _of_nfs("latency_ms", "LATENCY", _milliseconds, 4)
 _RETRANSMITS = _of_nfs("retransmit_pct", "RESENT", lambda share: f"{share:g}%", 5)
