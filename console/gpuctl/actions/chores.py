@@ -8,7 +8,7 @@ from gpuctl.actions.kill import Kill, read_signal
 from gpuctl.actions.offer import Offer, Question, Selection
 from gpuctl.actions.plan import Action
 from gpuctl.actions.power import PowerLimit, read_watts
-from gpuctl.actions.repair.offers import read_policy
+from gpuctl.actions.repair.offers import JOBS, read_policy
 from gpuctl.actions.reserve import reservation
 from gpuctl.actions.reset.gpus import Target
 from gpuctl.actions.restart import UNDER_JOBS, Restart
@@ -19,6 +19,8 @@ from gpuctl.monitor.cluster import Cluster
 from gpuctl.sources.scheduler import CanReserve
 
 MAX_KILLS = 8
+
+_SIGNAL = Question("signal", "Signal", "TERM", usual=(("TERM", "ask it to end"), ("KILL", "end it at once")))
 
 
 def kills(cluster: Cluster, selection: Selection) -> list[Offer]:
@@ -31,7 +33,7 @@ def kills(cluster: Cluster, selection: Selection) -> list[Offer]:
         Offer(
             f"Kill {process.pid}",
             one_line(f"{process.user or '?'}: {process.command or '?'}")[:60],
-            (Question("signal", "Signal (TERM or KILL)", "TERM"),),
+            (_SIGNAL,),
             partial(_kill, name, process),
         )
         for name, process in processes[:MAX_KILLS]
@@ -100,8 +102,7 @@ def _restarts(cluster: Cluster, selection: Selection) -> list[Offer]:
     """A service that jobs depend on is an offer of its own, with the question about them."""
     nodes, snapshot = selection.nodes, cluster.monitor.snapshot
     services = cluster.settings.all_services
-    busy = any(snapshot.nodes[name].jobs for name in nodes if name in snapshot.nodes)
-    jobs = (Question("jobs", "Jobs in the way (wait SPAN, requeue, or both)", "wait 1h"),) if busy else ()
+    busy = cluster.scheduler and any(snapshot.nodes[name].jobs for name in nodes if name in snapshot.nodes)
 
     def restart(service: str | None, answers: Mapping[str, str]) -> Action:
         policy = read_policy(answers.get("jobs", ""))
@@ -111,16 +112,14 @@ def _restarts(cluster: Cluster, selection: Selection) -> list[Offer]:
         Offer(
             f"Restart {service.removeprefix('nvidia-')}",
             "empties the node first",
-            jobs,
+            (JOBS,) if busy else (),
             partial(restart, service),
         )
         for service in services
         if service in UNDER_JOBS
     ]
-    if others := [service for service in services if service not in UNDER_JOBS]:
-        question = Question(
-            "service", f"Service ({', '.join(others)})", "slurmd" if "slurmd" in others else ""
-        )
+    if others := [service for service in reversed(services) if service not in UNDER_JOBS]:
+        question = Question("service", "Service", others[0], usual=tuple((name, "") for name in others))
         found.append(Offer("Restart a service", "running jobs go on", (question,), partial(restart, None)))
     return found
 

@@ -2,7 +2,7 @@
 
 from gpuctl.actions.context import Context
 from gpuctl.actions.plan import Action, Part, Proposal
-from gpuctl.actions.running import RunStep, lock_checks
+from gpuctl.actions.running import RunStep, lock_checks, refuse_strangers
 from gpuctl.model.errors import UsageError
 from gpuctl.model.hostlist import fold
 
@@ -31,6 +31,7 @@ class Exec(Action, frozen=True, tag="exec"):
             raise UsageError(f"only {context.earlier.began.user} can continue it", "Run the command afresh")
         if context.cluster.dialer is None:
             raise UsageError(f"{fold(self.nodes)} is not dialled", "Leave out --no-ssh")
+        await refuse_strangers(context, self.nodes)
         argv = ("sh", "-c", text) if len(self.words) == 1 else self.words
         effect = "gpuctl cannot tell what this does to jobs, or undo it."
         return Proposal(

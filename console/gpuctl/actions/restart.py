@@ -54,9 +54,7 @@ class Restart(Disruption, frozen=True, tag="restart"):
         snapshot = await look(context, self.nodes)
         each = await asyncio.gather(*(self._on(context, snapshot.nodes[name]) for name in self.nodes))
         if self.service in UNDER_JOBS:
-            return combined(
-                each, "Jobs depend on it, so each node is emptied first, and then left as it was found."
-            )
+            return combined(each, "Each node is emptied for the restart, and then left as it was found.")
         return combined(each, "Running jobs go on.")
 
     async def _on(self, context: Context, node: Node) -> Proposal:

@@ -9,7 +9,7 @@ from gpuctl.actions.jobs.target import jobs_now
 from gpuctl.actions.node.sight import look, unreached
 from gpuctl.actions.plan import Action, Check, Part, Proposal
 from gpuctl.actions.reset.gpus import Target, pinned, resolved, spelled
-from gpuctl.actions.running import RunStep, lock_checks
+from gpuctl.actions.running import RunStep, lock_checks, refuse_strangers
 from gpuctl.actions.vacating import jobs_on
 from gpuctl.config.runbooks import Runbook
 from gpuctl.config.settings import Settings
@@ -63,6 +63,7 @@ class RunRunbook(Action, frozen=True, tag="runbook"):
 
     async def propose(self, context: Context) -> Proposal:
         runbook = self.checked(context.settings)
+        await refuse_strangers(context, (target.node for target in self.on))
         shared: Values = {"cluster": context.cluster.name, "engineer": context.user, "action": context.id}
         jobs: Sequence[Job] = ()
         if self.job is not None:

@@ -10,7 +10,8 @@ from gpuctl.actions.context import Context
 from gpuctl.actions.node.access import NodeAccess
 from gpuctl.actions.node.step import lock_check, locked_runner
 from gpuctl.actions.plan import Check, Log, Step, Stopped
-from gpuctl.model.errors import GpuctlError
+from gpuctl.model.errors import GpuctlError, UsageError
+from gpuctl.model.hostlist import fold
 from gpuctl.model.program import Argv, Change, NodeCommand
 from gpuctl.probe.runner.machine import MAX_OUTPUT_BYTES
 from gpuctl.transport.local import LocalDialer
@@ -74,6 +75,13 @@ class RunStep(Step, frozen=True):
         if failure:
             raise GpuctlError(failure)
         return "exit status 0"
+
+
+async def refuse_strangers(context: Context, nodes: Iterable[str]) -> None:
+    """A mistyped name may be some other host's. If the scheduler is silent, the names are trusted."""
+    known = (await context.cluster.monitor.once(())).nodes
+    if unknown := [name for name in nodes if name not in known]:
+        raise UsageError(f"the cluster has no node {fold(unknown)}", "See `gpuctl get nodes`")
 
 
 async def lock_checks(context: Context, nodes: Iterable[str]) -> tuple[Check, ...]:

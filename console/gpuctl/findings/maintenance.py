@@ -9,7 +9,7 @@ from gpuctl.model.snapshot import Snapshot
 # Work on a node switches it off, unplugs it and replaces its driver. It explains no Xid or memory fault.
 EXPECTED = frozenset({
     "node-unreachable", "node-silent", "node-down", "node-drained", "node-invalid", "port-down", "port-init",
-    "no-driver", "driver-mismatch", "fabric-failed",
+    "no-driver", "driver-mismatch", "fabric-failed", "drift", "cloud-vm-gone",
 })  # fmt: skip
 
 

@@ -69,6 +69,9 @@ class CanHold(Protocol):
 
     def release(self, job_id: str) -> Request: ...
 
+    async def told_apart(self, job_id: str, jobs: tuple[Job, ...]) -> tuple[Job, ...]:
+        """The jobs that the id names, asked for again where one stands for held tasks and others too."""
+
 
 @runtime_checkable
 class CanRequeue(Protocol):

@@ -1,9 +1,11 @@
 """Cancel: end jobs for good."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
 
 from gpuctl.actions.context import Context
-from gpuctl.actions.jobs.target import ACTIVE, JobAction, able, each_once, jobs_now, states
+from gpuctl.actions.jobs.target import ACTIVE, JobAction, able, jobs_now, states
 from gpuctl.actions.plan import Check, Log, Part, Proposal, Step
 from gpuctl.actions.sending import Sight, send
 from gpuctl.model.requests import Request
@@ -36,7 +38,7 @@ class Cancel(JobAction, frozen=True, tag="cancel"):
     async def propose(self, context: Context) -> Proposal:
         named = await self.named(context)
         scheduler = able(context, CanCancel, "cancel jobs")
-        checks, parts = [], []
+        checks, parts, hurt, effect = [], [], [], []
         for job_id, jobs in named.items():
             if not (alive := _alive(jobs)):
                 parts.append(Part(job_id, note=f"already {states(jobs)}"))
@@ -44,9 +46,19 @@ class Cancel(JobAction, frozen=True, tag="cancel"):
             if hazard := scheduler.cancel_hazard(alive[0]):
                 checks.append(Check("operator", False, hazard, job_id))
             parts.append(Part(job_id, (CancelStep("cancel", job_id, scheduler.cancel(job_id)),)))
-        hurt = each_once(map(_alive, named.values()))
-        effect = "Work since the last checkpoint is lost. A cancel cannot be undone." if hurt else ""
-        return Proposal(tuple(checks), tuple(parts), hurt, effect, destructive=True)
+            # As one job, or an array whose tasks keep starting could never be confirmed.
+            held = sum(job.gpus_total or 0 for job in alive if job.state in ACTIVE)
+            hurt.append(replace(alive[0], id=job_id, gpus_total=held or alive[0].gpus_total))
+            effect.append(f"job {job_id} is {states(alive)}" + _members(job_id, alive))
+        if hurt:
+            effect.append("Work since the last checkpoint is lost. A cancel cannot be undone.")
+        return Proposal(tuple(checks), tuple(parts), tuple(hurt), "\n".join(effect), destructive=True)
+
+
+def _members(job_id: str, jobs: Sequence[Job]) -> str:
+    ids = [job.id for job in jobs]
+    shown = ids if len(ids) <= 6 else [*ids[:4], "...", ids[-1]]
+    return "" if ids == [job_id] else f": {', '.join(shown)}"
 
 
 def _alive(jobs: Iterable[Job]) -> list[Job]:

@@ -32,7 +32,7 @@ class HoldStep(Step, frozen=True):
 
     async def perform(self, context: Context, log: Log) -> str:
         async def look() -> Sight:
-            jobs = await jobs_now(context, self.job)
+            jobs = await _holder(context).told_apart(self.job, await jobs_now(context, self.job))
             # A job that started before the hold reached it has no waiting part left, and is not held.
             if _to_change(jobs, self.held) or (self.held and not any(job.held for job in jobs)):
                 return Sight(False, f"it is {states(jobs)}")
@@ -47,12 +47,13 @@ class _Holding(JobAction, frozen=True):
 
     async def propose(self, context: Context) -> Proposal:
         named = await self.named(context)
-        scheduler = able(context, CanHold, "hold and release jobs")
+        scheduler = _holder(context)
         ids = {
             target: naming(context).whole_job(jobs[0]) if jobs and jobs[0].id == target else target
             for target, jobs in named.items()
         }
         whole = named if list(ids.values()) == list(named) else await jobs_by_id(context, ids.values())
+        whole = {job_id: await scheduler.told_apart(job_id, jobs) for job_id, jobs in whole.items()}
         checks, parts = [], []
         for target, job_id in ids.items():
             jobs = whole[job_id]
@@ -81,6 +82,10 @@ class Release(_Holding, frozen=True, tag="release"):
     verb = "Release"
     held = False
     effect = "What was held may start at once."
+
+
+def _holder(context: Context) -> CanHold:
+    return able(context, CanHold, "hold and release jobs")
 
 
 def _to_change(jobs: Iterable[Job], held: bool) -> list[Job]:

@@ -1,6 +1,5 @@
 """What the actions on jobs share: their targets are ids, each of which may name many jobs."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar, cast
 
@@ -69,8 +68,8 @@ def each_once(groups: Iterable[Iterable[Job]]) -> tuple[Job, ...]:
 
 
 def states(jobs: Sequence[Job]) -> str:
-    """`running`, or `2 running, 1 held`."""
-    counts = Counter("held" if job.held else job.state for job in jobs)
-    if len(counts) < 2:
-        return next(iter(counts), "gone from the queue")
-    return ", ".join(f"{count:,} {state}" for state, count in counts.items())
+    """`running`, or `partly running, partly held`. No counts: one job may stand for many tasks."""
+    found = list(dict.fromkeys("held" if job.held else job.state for job in jobs))
+    if len(found) < 2:
+        return found[0] if found else "gone from the queue"
+    return ", ".join(f"partly {state}" for state in found)

@@ -11,12 +11,13 @@ from gpuctl.sources.slurm import output, queries, reservations, scontrol
 from gpuctl.sources.slurm.batch import SlurmBatch
 from gpuctl.sources.slurm.changes import drain_reason, resume_word
 from gpuctl.sources.slurm.holdings import read_holdings
+from gpuctl.sources.slurm.ids import parse_job_id
 from gpuctl.sources.slurm.jobs import JobNames, argument
 from gpuctl.sources.slurm.records import Holding, JobRecord, Parsed
 from gpuctl.sources.slurm.remedies import CHECK_CHANGE, CHECK_CONTROLLER, remedy_for
 from gpuctl.sources.slurm.site import Seldom, Site
 from gpuctl.sources.slurm.squeue import read_queue
-from gpuctl.sources.slurm.states import job_state
+from gpuctl.sources.slurm.states import is_held, job_state
 from gpuctl.transport.host import Host, Result
 
 MAX_AT_ONCE = 6  # sshd allows ten sessions on a connection.
@@ -79,6 +80,16 @@ class SlurmCommands(JobNames):
 
     def release(self, job_id: str) -> Request:
         return Command(("scontrol", "release", argument(job_id)))
+
+    async def told_apart(self, job_id: str, jobs: tuple[Job, ...]) -> tuple[Job, ...]:
+        """squeue joins an array's waiting tasks in one line, and their reasons with commas."""
+        reasons = (reason for job in jobs if not job.held for reason in (job.reason or "").split(","))
+        if not any(is_held("", reason) for reason in reasons):
+            return jobs
+        mark = queries.new_mark()
+        argv = (*queries.jobs(mark), "--array", f"--jobs={parse_job_id(jobs[0].id).job}")
+        tasks = await asyncio.to_thread(read_queue, await self._query(argv, mark), mark)
+        return self.jobs_named(job_id, (record.to_job(Holding()) for record in tasks.items))
 
     def reserve(self, name: str, nodes: tuple[str, ...], starts_at: float | None, minutes: int) -> Request:
         return reservations.create(name, nodes, starts_at, minutes)

@@ -81,6 +81,9 @@ class SlurmRest(JobNames):
     def release(self, job_id: str) -> Request:
         return HttpCall("POST", self._path("job", argument(job_id)), '{"hold":false}')
 
+    async def told_apart(self, job_id: str, jobs: tuple[Job, ...]) -> tuple[Job, ...]:
+        return jobs
+
     async def send(self, request: Request) -> str:
         if not isinstance(request, HttpCall):
             raise SourceError(f"`{request}` is a command", "Send it without --slurm-url.")

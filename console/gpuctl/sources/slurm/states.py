@@ -73,7 +73,7 @@ _JOB_STATES: dict[str, JobState] = {
     "OUT_OF_MEMORY": "failed",
 }
 _HELD_STATES = frozenset({"REQUEUE_HOLD", "SPECIAL_EXIT", "RESV_DEL_HOLD"})
-_HELD_REASON = re.compile(r"JobH[eo]ld\w+|.*requeued[ _](in[ _])?held([ _]state)?")
+_HELD_REASON = re.compile(r"JobH[eo]ld\w+|[^,]*requeued[ _](in[ _])?held([ _]state)?")
 
 
 def is_held(word: str, reason: str) -> bool:
