@@ -62,6 +62,8 @@ def suite_named(name: str, tables: tuple[SuiteTable, ...]) -> Suite:
         suite = replace(suite, reader="regex")
     if (suite.reader == "regex") != bool(suite.pattern):
         raise UsageError(f'{where}: pattern and reader = "regex" go together', "Give both, or neither")
+    if suite.floor and suite.reader == "status":
+        raise UsageError(f"{where} has a floor, and reads no figure", "Give it a pattern or a reader")
     if suite.server and suite.shape != "pairs":
         raise UsageError(f"{where} has a server", 'Set shape = "pairs"')
     return suite

@@ -31,7 +31,7 @@ def in_use(node: Node | None) -> str | None:
     if node.report.nvml.status != "ok" and node.report.gpus:
         return f"cannot tell whether it is in use: NVML is {node.report.nvml.status}"
     process = next(iter(node.report.processes), None)
-    return process and f"process {process.pid} of {process.user or 'somebody'} is on a GPU"
+    return f"process {process.pid} of {process.user or 'somebody'} is on a GPU" if process else None
 
 
 class Direct:

@@ -13,9 +13,10 @@ KILL_AFTER_S = 10
 SLACK_S = 60
 """What starting and ending a run may add to its time limit."""
 
+# The signal may come twice, and the shell's own word of it may go to a closed pipe.
 _IN_SCRATCH = (
-    'here=$(mktemp -d "$1/gpuctl.XXXXXX"); tidy() { rm -rf "$here"; }; trap tidy EXIT; '
-    'trap "exit 143" HUP INT TERM; cd "$here"; '
+    'here=$(mktemp -d "$1/gpuctl.XXXXXX"); tidy() { trap "" HUP INT PIPE TERM; rm -rf "$here"; }; '
+    'trap tidy EXIT; trap "tidy; exit 143" HUP INT PIPE TERM; cd "$here"; '
 )
 
 
