@@ -37,6 +37,9 @@ class Log(Protocol):
     def note(self, text: str, **facts: str) -> None:
         """The facts are for a later run: see `Entry.facts`."""
 
+    def about(self, subject: str) -> "Log":
+        """For work that several targets share, so that its lines are not put down to one of them."""
+
     def scored(self, score: Score) -> None:
         """The target's result in a suite, which is kept with its verdict."""
 

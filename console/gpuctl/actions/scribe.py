@@ -57,6 +57,9 @@ class StepLog:
     def settled(self) -> None:
         self._scribe.write(Settled(self._target, at=time.time()))
 
+    def about(self, subject: str) -> "StepLog":
+        return StepLog(self._scribe, subject)
+
     def scored(self, score: Score) -> None:
         self._scribe.scores[self._target] = score
 
