@@ -56,7 +56,9 @@ async def _confirmed(
                 return None
             answers[question.name] = answer
         build = partial(offer.build, answers)
-        result = await app.push_screen_wait(PlanDialog(offer.label, runs, build, about.hidden))
+        result = await app.push_screen_wait(
+            PlanDialog(f"{offer.label} · {about.whole}", runs, build, about.hidden)
+        )
         if not isinstance(result, UsageError):
             return result
         if not offer.questions:

@@ -10,6 +10,7 @@ from rich.text import Text
 from gpuctl.actions.executor import Executor
 from gpuctl.actions.outcome import Outcome
 from gpuctl.actions.plan import Plan
+from gpuctl.model.text import one_line
 from gpuctl.monitor.cluster import Cluster
 from gpuctl.store.records import AnyRecord, Entry
 from gpuctl.views import look
@@ -96,7 +97,7 @@ class Runs:
                 # A hang-up often comes twice, and the second must not cut the step short.
                 with contextlib.suppress(asyncio.CancelledError):
                     await asyncio.wait([run.task])
-            for line in run.ending:
+            for line in [Text(one_line(run.plan.title)), *run.ending]:
                 self._print(line.plain)
 
     def _print(self, line: str) -> None:

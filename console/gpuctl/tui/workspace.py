@@ -49,6 +49,7 @@ class Workspace(Screen[None]):
         super().__init__()
         self._cluster = cluster
         self._runs = runs
+        self._at_journal = False
         self._header = Header(cluster.settings, list(TABS), runs)
         self._navigator = Navigator(cluster, self._arrived)
         self._filter = FilterBar()
@@ -99,8 +100,10 @@ class Workspace(Screen[None]):
         self._header.redraw()
 
     def _arrived(self) -> None:
-        if isinstance(self._navigator.view, ActionsTab):
+        at_journal = isinstance(self._navigator.view, ActionsTab)
+        if at_journal or self._at_journal:
             self._runs.journal_read()
+        self._at_journal = at_journal
         self._filter.close()
         self._footer.hush()
         self._orient()

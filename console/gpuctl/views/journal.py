@@ -1,5 +1,6 @@
 """The journal as a table, and one action in full."""
 
+import itertools
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -7,7 +8,7 @@ from rich.text import Text
 
 from gpuctl.model.text import counted, one_line
 from gpuctl.store.journal import Journal, JournalError
-from gpuctl.store.records import Entry, StepBegan, StepEnded
+from gpuctl.store.records import AnyRecord, Entry, StepBegan, StepEnded
 from gpuctl.views import look
 from gpuctl.views.listing import FILTER_ONLY, Column, Listing
 from gpuctl.views.preview import progress, verdicts
@@ -65,11 +66,24 @@ def headline(entry: Entry) -> Text:
     return Text.assemble((one_line(entry.began.title), "bold"), "  ", (status, STATUS_STYLE.get(status, "")))
 
 
+def unechoed(records: Sequence[AnyRecord]) -> list[AnyRecord]:
+    """A step that holds others ends with the words of its last one, which need not be read twice."""
+    return [
+        record
+        for before, record in itertools.pairwise([None, *records])
+        if record and not (_ending(record) and _ending(record) == _ending(before))
+    ]
+
+
+def _ending(record: AnyRecord | None) -> tuple[str, str] | None:
+    return (record.target, record.detail) if isinstance(record, StepEnded) else None
+
+
 def course(entry: Entry, *, whole: bool) -> list[Text]:
     """Each step and command with its time, and how it ended."""
     lines = [
         Text.assemble((_local_time(record.at, "%H:%M:%S "), look.FAINT), line)
-        for record in entry.records
+        for record in unechoed(entry.records)
         for line in progress(record, whole=whole)
     ]
     # The verdicts of one that has been continued are those of its last try.

@@ -83,7 +83,7 @@ class Scroll(VerticalScroll):
             self.watch(self, measure, self.on_resize, init=False)
 
     def on_resize(self) -> None:
-        """The frame says how much is out of sight, which a thin scroll bar does not."""
+        """The frame says how much is out of sight."""
         above = round(self.scroll_y)
         below = self.virtual_size.height - self.size.height - above
         note = (

@@ -103,6 +103,10 @@ class Picker(Dialog[Choice[T]]):
         if (at := self._shown.index(message.key)) is not None:
             self.answer(self._shown.choices[at])
 
+    def on_table_moved(self) -> None:
+        below = self._list.count - self._list.in_view.stop
+        self.query_one(".frame").border_subtitle = f"↓ {below:,} more" if below else None
+
     def on_key(self, event: events.Key) -> None:
         if event.character and (at := self._shown.keys.find(event.character)) >= 0:
             self.answer(self._shown.choices[at])
@@ -115,3 +119,4 @@ class Picker(Dialog[Choice[T]]):
         self._shown = _Choices(found, "" if self._input else KEYS)
         self._list.rewind()
         self._list.show(self._shown, Text("Nothing matches.", look.FAINT))
+        self.call_after_refresh(self.on_table_moved)

@@ -141,7 +141,7 @@ class PlanDialog(Dialog[Plan | UsageError], inherit_bindings=False):
         consent = self._consent
         key = event.key if consent and consent.wanted else _LETTERS.get(event.key, event.key)
         if key in _SCROLLS:
-            self._scroll.scroll_relative(y=_SCROLLS[key], animate=False)
+            self._scroll.scroll_relative(y=_SCROLLS[key], animate=False, force=True)
         elif consent and consent.given_by(event):
             self.answer(consent.plan)
         elif consent and consent.wanted:

@@ -10,6 +10,7 @@ from textual.widget import Widget
 from gpuctl.tui.dialogs.dialog import Dialog, Scroll
 from gpuctl.tui.runs import Run
 from gpuctl.views import look
+from gpuctl.views.journal import unechoed
 from gpuctl.views.pages.facts import Lines, said
 from gpuctl.views.preview import progress
 from gpuctl_widgets.sheet import Sheet
@@ -52,8 +53,9 @@ class ProgressDialog(Dialog[bool], inherit_bindings=False):
 
     def _follow(self) -> None:
         run = self._run
-        news = [line for record in run.records[self._told :] for line in progress(record)]
-        self._told = len(run.records)
+        records = unechoed(run.records)
+        news = [line for record in records[self._told :] for line in progress(record)]
+        self._told = len(records)
         if (outcome := run.outcome) is None:
             self._verdict.show(said(f"▸ {run.doing}", f"bold {look.ACCENT}"))
             stop = [] if run.stopping else [("s", "stop after this step")]

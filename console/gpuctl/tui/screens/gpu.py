@@ -21,7 +21,7 @@ from gpuctl.views.tables.nodes import NODES
 
 class GpuPage(Page):
     def main(self) -> Iterable[Widget]:
-        _, name, pci = self.subject
+        name, pci = self.subject.name, self.subject.pci
         self._readings, self._slices, self._health = (
             TextPane("GPU"),
             TextPane("MIG slices"),

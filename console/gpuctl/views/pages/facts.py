@@ -1,5 +1,6 @@
 """Labelled values, in two columns where they fit."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
@@ -15,6 +16,7 @@ Fact = tuple[str, Text | str | None]
 """A label and a value. One whose value is `None` is left out."""
 
 MAX_VALUE_LENGTH = 2000
+_MARGIN = re.compile(r"^(\d\d:\d\d:\d\d)? *")
 
 
 def said(text: str, style: str = look.PLAIN) -> Text:
@@ -40,21 +42,21 @@ def ago(now: float, at: float | None) -> str | None:
 
 
 class Lines:
-    """Lines that keep their indent when they wrap."""
+    """Lines that keep their indent, and any time before it, clear when they wrap."""
 
     def __init__(self, lines: Iterable[Text]) -> None:
         self._lines = list(lines)
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
         for line in self._lines:
-            indent = min(len(line) - len(line.plain.lstrip()), options.max_width // 2)
+            indent = min(len(line) - len(_MARGIN.sub("", line.plain)), options.max_width // 2)
             if line.cell_len <= options.max_width:
                 yield line
                 continue
             for at, part in enumerate(
                 line[indent:].wrap(console, max(1, options.max_width - indent - 2), overflow="fold")
             ):
-                yield Text.assemble(" " * (indent + 2 * bool(at)), part)
+                yield Text.assemble(" " * (indent + 2) if at else line[:indent], part)
 
 
 class Tail:

@@ -1,5 +1,7 @@
 """A finding in full: what, where, whom it hurts, what to do, and the evidence."""
 
+import re
+
 from rich.text import Text
 
 from gpuctl.model.finding import Finding
@@ -15,7 +17,13 @@ def title(finding: Finding) -> Text:
 
 
 def next_step(finding: Finding | None) -> Facts:
-    return Facts([("Next", finding and finding.next_step)], paired=False)
+    return Facts([("Next", finding and _next_step(finding))], paired=False)
+
+
+def _next_step(finding: Finding, style: str = look.PLAIN) -> Text:
+    """Where it names a command that changes something, the menu has that too."""
+    offered = re.search(r"`gpuctl (repair|reset|reboot|drain|resume|restart|clear|kill) ", finding.next_step)
+    return aside(said(finding.next_step, style), "Or press a." if offered else None)
 
 
 def account(snapshot: Snapshot, finding: Finding) -> Facts:
@@ -29,7 +37,7 @@ def account(snapshot: Snapshot, finding: Finding) -> Facts:
         ("Where", trouble.place(finding)),
         ("Since", since and aside(Text(since), units.timestamp(finding.since))),
         ("Hurts", hurt or Text(unseen, look.FAINT)),
-        ("Next step", said(finding.next_step, "bold")),
+        ("Next step", _next_step(finding, "bold")),
     ]
     facts += [("" if at else "Evidence", line) for at, line in enumerate(finding.evidence)]
     return Facts(facts, paired=False)
