@@ -53,10 +53,10 @@ class Bench:
 
 
 @contextlib.asynccontextmanager
-async def bench(nodes=32, age=60):
-    settings = Settings(interval=0.25, timeout=60)
+async def bench(nodes=32, age=60, interval=0.25):
+    settings = Settings(interval=interval, timeout=60)
     async with demo_cluster(settings, nodes, seed=1, age=age) as demo, open_cluster(*demo) as cluster:
-        await cluster.monitor.once()
+        await cluster.monitor.once(samples=1)
         watching = asyncio.create_task(cluster.monitor.run())
         try:
             yield Bench(cluster, World(nodes, 1, 0))

@@ -139,7 +139,7 @@ async def test_a_second_action_meets_the_lock_until_the_first_has_gone():
 
 
 async def test_validate_finds_the_slow_node_and_leaves_a_drain_as_it_was():
-    async with bench(128, age=0) as demo:
+    async with bench(128, age=0, interval=2) as demo:
         slow = demo.struck("slow").node.name
         idle = [node.name for node in demo.world.controller.partitions["train"] if not node.holders][1:]
         await demo.do(Drain((idle[0],), "to be proven"))

@@ -91,7 +91,7 @@ async def bad_cooling_outlasts_a_reset(demo):
 
 
 async def test_each_fault_yields_to_its_remedy_and_to_no_lesser_one():
-    async with bench(64) as demo, asyncio.TaskGroup() as cases:
+    async with bench(64, interval=0.5) as demo, asyncio.TaskGroup() as cases:
         cases.create_task(a_reset_cures_memory_faults(demo, "double-bit"))
         cases.create_task(a_reset_cures_memory_faults(demo, "remap-pending"))
         cases.create_task(only_a_reboot_brings_a_lost_gpu_back(demo))

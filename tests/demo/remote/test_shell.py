@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from gpuctl.demo.remote import shell
 from gpuctl.demo.remote.call import Answer, Call
 from gpuctl.demo.state.world import World
+from gpuctl.sources.fabric.ibstat import read_ibstat
 from gpuctl.sources.slurm import queries
 
 EPOCH = 1_800_000_000  # 2027-01-15T08:00:00Z
@@ -126,6 +127,13 @@ def test_a_reset_is_refused_while_anything_holds_the_gpu(on_node, machine):
         assert on_node(line).status == 0
     assert on_node("sudo -n fuser /dev/nvidia0").status == 1
     assert "successfully reset" in on_node(f"sudo -n nvidia-smi -r -i {uuid}").stdout
+
+
+def test_ibstat_is_read_to_the_state_of_each_port(on_node, machine):
+    machine.change_port(2, state="down", phys_state="Polling", rate_gbps=None)
+    read = read_ibstat(on_node("ibstat").stdout)
+    assert [(one.state.state, one.state.guid) for one in read] == [(p.state, p.guid) for p in machine.ports]
+    assert [rail for rail, one in enumerate(read) if one.sm_lid is None] == [2]
 
 
 def test_a_mig_node_comes_back_from_a_reboot_without_its_instances_and_cannot_be_resumed(world, run):

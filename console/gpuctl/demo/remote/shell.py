@@ -61,6 +61,8 @@ def _sudo(call: Call) -> Answer:
     args = args[asking:]
     if not admitted(("sudo", "-n", *args), _SERVICES):
         return failure("sudo: a password is required")
+    if args[0] not in NODE_COMMANDS:
+        return failure(f"sudo: {args[0]}: command not found")
     return printed([f"/usr/bin/{' '.join(args)}"]) if asking else run(call._replace(args=args, root=True))
 
 

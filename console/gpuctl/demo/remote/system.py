@@ -4,6 +4,7 @@ import time
 
 from gpuctl.demo.remote.call import Answer, Call, failure, printed
 from gpuctl.demo.state import services
+from gpuctl.demo.state.boards import GPUS_PER_NODE
 from gpuctl.demo.state.services import SERVICES, SLURMD
 from gpuctl.model.readings import HOST
 
@@ -79,22 +80,22 @@ def tee(call: Call) -> Answer:
 
 
 def ibstat(call: Call) -> Answer:
-    nic, lines = call.machine.board.nic, []
-    for port in call.machine.ports:
-        facts = [
+    board, lines = call.machine.board, []
+    for lid, port in enumerate(call.machine.ports, 2 + GPUS_PER_NODE * call.world.places[call.host]):
+        managed = port.state == "active" and not board.roce
+        card = (f"CA type: {board.nic.model}", "Number of ports: 1", f"Firmware version: {port.firmware}")
+        link = (
             f"State: {port.state.title()}",
             f"Physical state: {port.phys_state}",
             f"Rate: {port.rate_gbps or 10:g}",
+            f"Base lid: {lid if managed else 0}",
+            f"SM lid: {int(managed)}",
             *([f"Port GUID: 0x{port.guid}"] if port.guid else []),
-            f"Link layer: {'Ethernet' if call.machine.board.roce else 'InfiniBand'}",
-        ]
-        if call.args == [port.device, "1"]:
-            return printed([f"CA: '{port.device}'", "Port 1:", *facts])
-        if call.args in ([], [port.device]):
-            card = [f"CA type: {nic.model}", "Number of ports: 1", f"Firmware version: {port.firmware}"]
-            lines += [f"CA '{port.device}'", *(f"\t{line}" for line in (*card, "Port 1:"))]
-            lines += [f"\t\t{fact}" for fact in facts]
-    return printed(lines) if lines else failure(f"ibpanic: stat of IB device '{call.args[0]}' failed", 255)
+            f"Link layer: {'Ethernet' if board.roce else 'InfiniBand'}",
+        )
+        lines += [f"CA '{port.device}'", *(f"\t{line}" for line in (*card, "Port 1:"))]
+        lines += [f"\t\t{line}" for line in link]
+    return printed(lines)
 
 
 def uname(call: Call) -> Answer:

@@ -14,7 +14,7 @@ from gpuctl.model.readings import GPU, HOST, MIB, MIG, PORT, Array, ReadingTable
 RESOLUTION_S = 0.25
 _THERMAL_LAG_S = 5.0
 _AIR_LAG_S = 12.0
-_LOADING_S = 8.0  # A new process fills its memory before it computes.
+_LOADING_S = 4.0  # A new process fills its memory before it computes.
 _MIG_OVERHEAD_BYTES = 72 * MIB  # Empty instances show a little memory in use.
 _IDLE, _POWER_CAP, _THERMAL_SLOWDOWN = 0x1, 0x4, 0x8 | 0x20 | 0x40
 
