@@ -65,23 +65,23 @@ def rates(sysfs, monkeypatch):
     return rates
 
 
-@pytest.mark.parametrize(
-    ("name", "key", "expected"),
-    [
-        ("sysfs_h100_mlx5_ndr-and-bond", "mlx5_1/1", ("active", "infiniband", 400, 4, None, None)),
-        ("sysfs_h100_mlx5_ndr-and-bond", "mlx5_bond_0/1", ("active", "ethernet", 200, 2, None, None)),
-        ("sysfs_hfi1_mlx4_mlx5", "mlx4_0/2", ("active", "infiniband", 40, 4, None, None)),
-        ("sysfs_i40iw-no-PMA_mlx4", "i40iw0/1", ("active", "infiniband", 10, 4, None, None)),
-        ("sysfs-pci_a100-node_good", "mlx5_8/1", ("active", "infiniband", 200, 4, "0000:ba:00.0", "ib6")),
-        ("sysfs-pci_a100-node_bad-rate", "mlx5_8/1", ("active", "infiniband", 100, 4, "0000:ba:00.0", "ib6")),
-        ("sysfs-pci_a100-node_stuck-port", "mlx5_8/1", ("init", "infiniband", 200, 4, "0000:ba:00.0", "ib6")),
-        (
-            "sysfs-pci_a100-node_operstate-down",
-            "mlx5_2/1",
-            ("active", "infiniband", 200, 4, "0000:4b:00.0", "ib2"),
-        ),
-    ],
-)
+CAPTURES = [
+    ("sysfs_h100_mlx5_ndr-and-bond", "mlx5_1/1", ("active", "infiniband", 400, 4, None, None)),
+    ("sysfs_h100_mlx5_ndr-and-bond", "mlx5_bond_0/1", ("active", "ethernet", 200, 2, None, None)),
+    ("sysfs_hfi1_mlx4_mlx5", "mlx4_0/2", ("active", "infiniband", 40, 4, None, None)),
+    ("sysfs_i40iw-no-PMA_mlx4", "i40iw0/1", ("active", "infiniband", 10, 4, None, None)),
+    ("sysfs-pci_a100-node_good", "mlx5_8/1", ("active", "infiniband", 200, 4, "0000:ba:00.0", "ib6")),
+    ("sysfs-pci_a100-node_bad-rate", "mlx5_8/1", ("active", "infiniband", 100, 4, "0000:ba:00.0", "ib6")),
+    ("sysfs-pci_a100-node_stuck-port", "mlx5_8/1", ("init", "infiniband", 200, 4, "0000:ba:00.0", "ib6")),
+    (
+        "sysfs-pci_a100-node_operstate-down",
+        "mlx5_2/1",
+        ("active", "infiniband", 200, 4, "0000:4b:00.0", "ib2"),
+    ),
+]
+
+
+@pytest.mark.parametrize(("name", "key", "expected"), CAPTURES)
 def test_captures_are_read_to_their_values(capture, name, key, expected):
     files, ports = capture(f"{name}.json")
     fields = ("state", "link_layer", "rate_gbps", "width", "pci", "netdev")
@@ -178,3 +178,16 @@ def test_a_rate_is_the_true_one_or_none(counts):
         assert meter.rate(count, start + 2.0 * beat) == (
             pytest.approx((count - before) / 2) if rising else None
         )
+
+
+def test_a_flap_is_counted_once_whichever_counter_saw_it(sysfs):
+    sysfs({**UP, f"{PORT}/counters/link_downed": 253})
+    port = RdmaPort("mlx5_0", 1)
+
+    def flaps(state, downed):
+        sysfs({f"{PORT}/state": state, f"{PORT}/counters/link_downed": downed})
+        return port.read(thorough=True)[0]["rises"].get("hour", {}).get("flaps", 0)
+
+    up, down = "4: ACTIVE", "1: DOWN"
+    steps = [(up, 253), (down, 254), (up, 254), (down, 255), (up, 255), (down, 255), (up, 0), (up, 2)]
+    assert [flaps(*step) for step in steps] == [0, 1, 1, 2, 2, 3, 3, 5]

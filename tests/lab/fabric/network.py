@@ -1,4 +1,4 @@
-"""The network of one kind of node, in place of the two InfiniBand ports that the lab's hardware comes with."""
+"""The network of one kind of node, in place of the two InfiniBand ports that it comes with."""
 
 import shutil
 import time
