@@ -43,7 +43,7 @@ class Campaign:
     async def score(self, context: Context, log: Log, node: str) -> Score:
         """The first to ask runs it for all."""
         if self._scores is None:
-            self._scores = asyncio.ensure_future(self._run(context, log))
+            self._scores = asyncio.ensure_future(self._run(context, log.about(fold(self._subjects))))
         return (await self._scores)[node]
 
     async def _run(self, context: Context, log: Log) -> dict[str, Score]:
@@ -71,7 +71,7 @@ class Campaign:
             kept = None
             log.note(error.cause)
         value = "" if measured.value is None else f"{figure(measured.value)} {measured.unit}".rstrip()
-        log.note(f"{fold(group)}: {measured.fault or value or 'no fault'}")
+        log.about(fold(group)).note(measured.fault or value or "no fault")
         return Trial(group, measured, kept)
 
     async def _measured(self, launch: Launch) -> tuple[Measurement, bytes]:
