@@ -47,3 +47,23 @@ class Finding(Struct, frozen=True, kw_only=True):
     """It reports that gpuctl cannot see something, not that something is broken."""
     quieted: Severity | None = None
     """Its usual severity, while a maintenance reservation makes it expected and so only `info`."""
+    ended_at: float | None = None
+    returns: int = 0
+    """How often it went away and soon came back."""
+    acknowledged_by: str | None = None
+    silenced_by: str | None = None
+    silence_ends_at: float | None = None
+    comment: str | None = None
+    """Of whoever acknowledged or silenced it."""
+
+
+class Failure(Struct, frozen=True):
+    """One time that a node failed, by a fault of its own."""
+
+    node: str
+    at: float
+    rule: str
+    title: str
+    boot_id: str | None = None
+    dated: bool = False
+    """`at` is when the fault began, and not just when a console first saw it."""

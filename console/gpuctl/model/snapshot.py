@@ -4,13 +4,13 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from gpuctl.model.finding import Finding
+from gpuctl.model.finding import Failure, Finding
 from gpuctl.model.gpu import GpuState, MigInstance, Process
 from gpuctl.model.node import Node
 from gpuctl.model.port import PortState
@@ -115,6 +115,14 @@ class Snapshot:
     reservations: tuple[Reservation, ...] = ()
     cluster: str | None = None
     scheduler: str | None = None
+    ended: tuple[Finding, ...] = ()
+    """Findings that this console saw end, the latest first."""
+    failures: Mapping[str, tuple[Failure, ...]] = field(default_factory=dict)
+    """By node, the oldest first."""
+    thresholds: Mapping[str, Any] = field(default_factory=dict)
+    """The site's own, as arguments for `Thresholds`."""
+    state_error: str | None = None
+    """Why silences or past failures may be missing."""
 
     @classmethod
     def blank(cls) -> "Snapshot":
