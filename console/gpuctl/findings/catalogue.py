@@ -1,6 +1,7 @@
 """The name of every rule, and when it is reported. Scripts depend on the names."""
 
 from gpuctl.findings.fabric.rules import RULES as FABRIC_RULES
+from gpuctl.findings.jobs.names import JOB_RULES
 from gpuctl.findings.room.catalogue import ROOM_RULES
 
 RULES = {
@@ -23,6 +24,7 @@ RULES = {
     "hw-slowdown": "Heat, the power brake or the hardware cuts a GPU's clocks. A power cap is normal.",
     **FABRIC_RULES,
     **ROOM_RULES,
+    **JOB_RULES,
     "node-unreachable": "SSH gets no answer from a node that the scheduler has not switched off or rebooted.",
     "node-down": "The scheduler has the node down, or gets no answer from it.",
     "node-drained": "The node is drained or draining. Only `info` if through gpuctl or for a reboot.",

@@ -4,10 +4,10 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from gpuctl.findings.room.limits import RoomLimits
+from gpuctl.findings.jobs.limits import JobLimits
 
 
-class Thresholds(RoomLimits, frozen=True, kw_only=True):
+class Thresholds(JobLimits, frozen=True, kw_only=True):
     """A Struct can have only one base, so the limits of the other rules are inherited in a chain."""
 
     xid_memory_s: Annotated[

@@ -148,3 +148,15 @@ class Process(Struct, frozen=True):
     """For a process in a container: whether it may load modules and reach raw devices of the host."""
     rank: int | None = None
     world_size: int | None = None
+    launcher: str | None = None
+    """What gave it its rank or made it a worker, such as `torchrun`, `Open MPI` or `Ray`."""
+    worker: str | None = None
+    """What it is in place of a rank: a Ray actor, a Dask worker, TensorFlow's `ps 0`."""
+    environ_hidden: bool = False
+    """Its environment may not be read, so it may have a rank that is not known."""
+    runtime: str | None = None
+    """Of its container: `Docker`, `containerd`, `CRI-O`, `Podman`, `Enroot` or `Apptainer`."""
+    halt: Literal["stopped", "blocked"] | None = None
+    """For a whole slow beat it was stopped by a signal, or waited inside the kernel (state D)."""
+    cpu_wait_pct: int | None = None
+    """The share of the last slow beat in which its main thread waited for a CPU, in whole tens."""

@@ -50,6 +50,22 @@ class Series:
             line[known] = frame[wanted[known], self._plotted[reading]]
         return np.array([at for at, _ in frames]), values
 
+    def mean_times(self) -> Array:
+        """When each of the 30 s means began, oldest first."""
+        return np.array([at for at, _ in self._coarse])
+
+    def means(self, reading: str, rows: NDArray[np.intp], last: int) -> Frame:
+        """The last of the 30 s means, oldest first: for each a line with the value of each row."""
+        values = np.full((last, len(rows)), np.nan, np.float32)
+        column, needed = self._plotted[reading], rows.max(initial=-1)
+        for line, (_, frame) in zip(values[::-1], reversed(self._coarse), strict=False):
+            if needed < len(frame):
+                line[:] = frame[:, column][rows]
+            else:
+                known = rows < len(frame)
+                line[known] = frame[rows[known], column]
+        return values
+
     def beats(self, reading: str, before: float) -> list[Frame]:
         """Every row's value at each recent beat, oldest first. These are views: nothing is copied."""
         return [frame[:, self._plotted[reading]] for at, frame in self._fine if at < before]

@@ -36,6 +36,11 @@ class HostReadings(Struct, frozen=True):
     inlet_temp_c: Annotated[float | None, Reading("°C", plotted=True)] = None
     node_power_w: Annotated[float | None, Reading("W")] = None
     """Of the whole machine, from its ACPI power meter."""
+    ip_tx_bytes_per_s: Annotated[float | None, Reading("B/s", MIB, plotted=True)] = None
+    """Through the kernel's network stack, which RDMA goes round, on all physical interfaces."""
+    ip_rx_bytes_per_s: Annotated[float | None, Reading("B/s", MIB, plotted=True)] = None
+    storage_bytes_per_s: Annotated[float | None, Reading("B/s", MIB, plotted=True)] = None
+    """Read from and written to its disks and shared mounts."""
 
 
 class GpuReadings(Struct, frozen=True):
@@ -56,6 +61,8 @@ class GpuReadings(Struct, frozen=True):
     pcie_width: Annotated[float | None, Reading("")] = None
     nvlink_tx_bytes_per_s: Annotated[float | None, Reading("B/s", MIB, plotted=True)] = None
     nvlink_rx_bytes_per_s: Annotated[float | None, Reading("B/s", MIB)] = None
+    tensor_pct: Annotated[float | None, Reading("%")] = None
+    """Tensor-core activity from GPM, which needs Hopper or later. Read only while the GPU has a process."""
 
 
 class MigReadings(Struct, frozen=True):

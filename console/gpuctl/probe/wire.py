@@ -139,6 +139,12 @@ class Process(TypedDict, total=False):
     privileged: bool | None
     rank: int | None
     world_size: int | None
+    launcher: str | None
+    worker: str | None
+    environ_hidden: bool
+    runtime: str | None
+    halt: str | None
+    cpu_wait_pct: int | None
 
 
 class HostFrame(TypedDict):

@@ -1,0 +1,1 @@
+"""Rules about jobs: hangs, stragglers and waste."""
