@@ -52,6 +52,8 @@ def note_gaps(snapshot: Snapshot, output: Output) -> None:
     for source in snapshot.sources:
         if source.error and source.name == snapshot.scheduler:
             output.say(f"{source.name}: {source.error}")
+    if snapshot.state_error:
+        output.say(snapshot.state_error)
     silent = [node for node in snapshot.nodes.values() if node.report.link != "idle" and node.reach != "ok"]
     if silent:
         first = silent[0]

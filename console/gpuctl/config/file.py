@@ -111,9 +111,9 @@ def _merged(layers: Iterable[Layer]) -> Layer:
             for one, other in (pair, pair[::-1]):
                 if layer.get(one):
                     merged.pop(other, None)
-        runbooks = merged.get("runbooks", {}) | layer.get("runbooks", {})
+        tables = {key: merged.get(key, {}) | layer.get(key, {}) for key in ("runbooks", "thresholds")}
         suites = (*merged.get("suites", ()), *layer.get("suites", ()))
-        merged |= layer | ({"runbooks": runbooks} if runbooks else {}) | {"suites": suites}
+        merged |= layer | tables | {"suites": suites}
     return merged
 
 

@@ -66,6 +66,11 @@ class Settings(Struct, frozen=True, kw_only=True):
     """In the order of the config's layers, the strongest last."""
     repair_suite: str | None = None
     """A node must pass it before `repair` resumes it."""
+    thresholds: dict[str, float | str] = {}
+    bell: bool = True
+    notify_command: str | None = None
+    notify_url: str | None = None
+    """Both are told of each new critical finding. The URL is a secret."""
     ascii: bool = False
     state_dir: Path = field(default_factory=lambda: Unix("gpuctl").user_state_path)
     gres_hook: str | None = None

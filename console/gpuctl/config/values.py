@@ -42,7 +42,8 @@ def checked(key: str, value: object, where: str, base: Path) -> object:
     try:
         return msgspec.convert(value, str if kind in (Path, Path | None) else kind, strict=False)
     except msgspec.ValidationError:
-        raise UsageError(f"{where} cannot be {str(value)[:80]!r}", f"It takes {_takes(key)}") from None
+        given = "that" if key.startswith("notify_") else repr(str(value)[:80])  # They may hold a secret.
+        raise UsageError(f"{where} cannot be {given}", f"It takes {_takes(key)}") from None
 
 
 def _expanded(path: str, where: str) -> Path:
@@ -66,4 +67,6 @@ def _takes(key: str) -> str:
             return f"a whole number from {low}" + (f" to {high}" if high else " up")
         case inspect.VarTupleType():
             return "a list of quoted texts"
+        case inspect.DictType():
+            return f"a table, [{key}], with one value for each name"
     return "text in quotes"

@@ -64,5 +64,5 @@ def fleet_totals(snapshot: Snapshot) -> Totals:
         util_pct=mean(arrays.gpu[arrays.live_gpus, GPU.column["util_pct"]]),
         power_w=total(arrays.gpu[arrays.live_gpus, GPU.column["power_w"]]),
         tx_bytes_per_s=total(arrays.port[arrays.live_ports, PORT.column["tx_bytes_per_s"]]),
-        findings=Counter(finding.severity for finding in snapshot.findings),
+        findings=Counter(finding.severity for finding in snapshot.findings if not finding.silenced_by),
     )

@@ -50,12 +50,18 @@ def port_findings(snapshot: Snapshot, node: str, device: str, number: int) -> li
     ]
 
 
+def tagged(finding: Finding) -> str:
+    """Its title, after a word for what has been done about it."""
+    tag = "silenced: " if finding.silenced_by else "acked: " if finding.acknowledged_by else ""
+    return tag + finding.title
+
+
 def headline(findings: list[Finding]) -> str | None:
     """The worst of these findings, and how many more there are."""
     if not findings:
         return None
     more = f" +{len(findings) - 1}" if len(findings) > 1 else ""
-    return f"{look.SEVERITY_GLYPH[findings[0].severity]} {findings[0].title}{more}"
+    return f"{look.SEVERITY_GLYPH[findings[0].severity]} {tagged(findings[0])}{more}"
 
 
 def headline_style(findings: list[Finding]) -> str:

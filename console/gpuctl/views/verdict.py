@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+from gpuctl.findings.kinship import family
 from gpuctl.findings.maintenance import under_maintenance
 from gpuctl.model.finding import Finding
 from gpuctl.model.hostlist import fold
@@ -22,12 +23,17 @@ class Verdict(NamedTuple):
 
 
 def judge(snapshot: Snapshot) -> Verdict:
-    """Nodes that are already drained do not count, nor do quiet findings: somebody knows."""
+    """Nodes that are already drained do not count, nor do quiet or silenced findings: somebody knows."""
     drained = {name for name, node in snapshot.nodes.items() if _has(node, "drain")}
     reserved = {name for name, node in snapshot.nodes.items() if under_maintenance(snapshot, node)} - drained
     open_ = [
-        one for one in snapshot.findings if not (one.quieted or (one.nodes and drained.issuperset(one.nodes)))
+        one
+        for one in snapshot.findings
+        if not (one.quieted or one.silenced_by or (one.nodes and drained.issuperset(one.nodes)))
     ]
+    silenced = [one for one in snapshot.findings if one.silenced_by]
+    # A node that is silenced for being out of sight is no gap either.
+    excused = {name for one in silenced if one.blind or family(one) == "down" for name in one.nodes}
     counts = {
         severity: sum(one.severity == severity and not one.blind for one in open_)
         for severity in ("critical", "warning")
@@ -38,7 +44,7 @@ def judge(snapshot: Snapshot) -> Verdict:
         for node in snapshot.nodes.values()
         if node.name not in drained
         and not _has(node, "powered_down")
-        and (node.name not in reserved or _in_sight(node))
+        and ((node.name not in reserved and node.name not in excused) or _in_sight(node))
     ]
     if unseen := [node.name for node in expected if not _in_sight(node)]:
         gaps.append(f"cannot see all of {fold(unseen)}")
@@ -53,6 +59,8 @@ def judge(snapshot: Snapshot) -> Verdict:
         parts.append(f"{len(drained):,} drained and not counted")
     if reserved:
         parts.append(f"{len(reserved):,} under maintenance")
+    if silenced:
+        parts.append(f"{len(silenced):,} silenced")
     return Verdict(status, f"{status.upper()}: {', '.join(parts)}", open_, gaps)
 
 

@@ -4,10 +4,10 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from gpuctl.findings.fabric.limits import FabricLimits
+from gpuctl.findings.incident_limits import IncidentLimits
 
 
-class RoomLimits(FabricLimits, frozen=True, kw_only=True):
+class RoomLimits(IncidentLimits, frozen=True, kw_only=True):
     full_pct: Annotated[
         float, Meta(description="A file system with this share of its space or inodes in use is nearly full.")
     ] = 95

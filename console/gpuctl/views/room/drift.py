@@ -37,7 +37,8 @@ class DriftRow(NamedTuple):
 
 
 def _rows(snapshot: Snapshot) -> list[DriftRow]:
-    ordered = sorted(spreads(snapshot, Thresholds()), key=lambda one: (len(one.holders) == 1, not one.usual))
+    found = spreads(snapshot, Thresholds(**snapshot.thresholds))
+    ordered = sorted(found, key=lambda one: (len(one.holders) == 1, not one.usual))
     return [DriftRow(spread, value) for spread in ordered for value in spread.holders]
 
 

@@ -7,7 +7,7 @@ from gpuctl.views.listing import FILTER_ONLY, Column, Listing
 
 
 def _style(_: Snapshot, finding: Finding) -> str:
-    return look.SEVERITY_STYLE[finding.severity]
+    return look.FAINT if finding.silenced_by or finding.ended_at else look.SEVERITY_STYLE[finding.severity]
 
 
 def _age_s(snapshot: Snapshot, finding: Finding) -> float | None:
@@ -19,7 +19,7 @@ FINDINGS = Listing[Finding](
     (
         Column("severity", "SEVERITY", lambda _, finding: finding.severity, 8, style=_style),
         Column("where", "WHERE", lambda _, finding: trouble.place(finding), 14, grows=True),
-        Column("title", "WHAT", lambda _, finding: finding.title, 26, grows=True),
+        Column("title", "WHAT", lambda _, finding: trouble.tagged(finding), 26, grows=True),
         Column("age_s", "AGE", _age_s, 5, "span", units.span, priority=2),
         Column(
             "hurts", "HURTS", lambda s, finding: trouble.hurt(s, finding.jobs), 14, priority=1, grows=True
