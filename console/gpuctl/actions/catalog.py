@@ -18,16 +18,33 @@ from gpuctl.sources.scheduler import CanDrain
 
 def offers(cluster: Cluster, selection: Selection) -> list[Offer]:
     """The likeliest first."""
+    snapshot = cluster.monitor.snapshot
+    if _only_finished_jobs(snapshot, selection):
+        selection = selection._replace(nodes=())
     if selection.processes:
         first = [chores.kills]
     elif selection.finding is None and selection.jobs:
         first = [jobs.offers, _service]
-    elif repair.urgent(cluster.monitor.snapshot, selection):
+    elif repair.urgent(snapshot, selection):
         first = [repair.offers, _service]
+    elif _only_mig_gpus(snapshot, selection):
+        first = [mig.offers]
     else:
         first = [_service]
     families = dict.fromkeys((*first, *_FAMILIES))
     return [offer for family in families for offer in family(cluster, selection)]
+
+
+def _only_finished_jobs(snapshot: Snapshot, selection: Selection) -> bool:
+    """Their nodes have moved on to other work. Those of a job that failed may be to blame."""
+    states = {job.state for job in map(snapshot.jobs.get, selection.jobs) if job}
+    return selection.finding is None and bool(states) and states <= {"completed", "cancelled"}
+
+
+def _only_mig_gpus(snapshot: Snapshot, selection: Selection) -> bool:
+    nodes = filter(None, map(snapshot.nodes.get, selection.nodes))
+    in_mig_mode = {(node.name, gpu.pci) for node in nodes for gpu in node.report.gpus if gpu.mig_mode}
+    return bool(selection.gpus) and all((gpu.node, gpu.pci) in in_mig_mode for gpu in selection.gpus)
 
 
 def _service(cluster: Cluster, selection: Selection) -> list[Offer]:
@@ -63,12 +80,6 @@ def _likely_reason(snapshot: Snapshot, selection: Selection) -> str:
 
 
 _FAMILIES = (
-    _service,
-    repair.offers,
-    jobs.offers,
+    _service, repair.offers, jobs.offers, mig.offers, chores.upkeep, validate.offers, chores.runbooks,
     chores.kills,
-    mig.offers,
-    chores.upkeep,
-    validate.offers,
-    chores.runbooks,
-)
+)  # fmt: skip
