@@ -72,7 +72,7 @@ class RunRunbook(Action, frozen=True, tag="runbook"):
             shared |= {"job": self.job, "job_user": jobs[0].user, "job_name": jobs[0].name or ""}
         elif runbook.destructive and context.cluster.scheduler:
             jobs = jobs_on(await context.schedule(), self.targets)
-        checks: list[Check] = list(await lock_checks(context, self.targets if runbook.on == "node" else ()))
+        checks = list(await lock_checks(context, self.targets if runbook.on == "node" else ()))
         runs: dict[str, list[Values]] = {target: [{}] for target in self.targets}
         on = self.on
         if runbook.needs & {"gpu", "finding"}:
@@ -94,7 +94,8 @@ class RunRunbook(Action, frozen=True, tag="runbook"):
         self, context: Context
     ) -> tuple[tuple[Target, ...], dict[str, list[Values]], list[Check]]:
         snapshot = await look(context, self.targets)
-        on, runs, checks = [], {}, []
+        on, runs = [], {}
+        checks: list[Check] = []
         for target in self.on:
             node = snapshot.nodes[target.node]
             worst = next((finding.title for finding in snapshot.node_findings(node.name)), None)
