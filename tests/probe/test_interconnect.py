@@ -133,3 +133,11 @@ def test_a_plain_port_without_a_cable_has_never_been_up(fit):
         for one, _ in Ports(Pace(2)).read(30)
     ]
     assert states == [("active", "LinkUp", 200, True), ("down", "NoCarrier", None, False)]
+
+
+def test_all_of_it_runs_under_python_3_6(start, node, python36):
+    Network(node, "roce").pause(0, pausing_pct=100)
+    probe = start(node, python=str(python36)).ready()
+    probe.until(lambda: probe.port_readings[0].pausing_pct)
+    probe.until(lambda: any("580.105.08" in str(one) for one in probe.frames if one["t"] == "interconnect"))
+    assert [port.kind for port in probe.ports] == [*["roce"] * 4, "ethernet"]

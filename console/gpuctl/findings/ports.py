@@ -9,7 +9,7 @@ from gpuctl.findings.fabric.flaps import downs_since_boot
 from gpuctl.findings.fabric.nics import missing_nics
 from gpuctl.findings.fabric.node_finding import node_finding
 from gpuctl.findings.fabric.port_faults import Examiner, Fault
-from gpuctl.findings.fabric.rails import Rail, peer_groups, rails_of
+from gpuctl.findings.fabric.rails import Rail, bare_look, peer_groups, rails_of
 from gpuctl.findings.fabric.switches import Struck, blame_switches
 from gpuctl.findings.thresholds import Thresholds
 from gpuctl.model.finding import SEVERITY_ORDER, Finding
@@ -55,21 +55,21 @@ def port_findings(snapshot: Snapshot, thresholds: Thresholds) -> Iterator[Findin
 def _faults(snapshot: Snapshot, peers: list[Node], thresholds: Thresholds) -> Iterator[Struck]:
     rails = rails_of(peers)
     # Passing over at once what is well, or uncabled everywhere, keeps a calm fleet cheap.
-    calm = {key for key, rail in rails.items() if len(peers) > 1 and rail.calm}
+    norms = {key: rail.norm(thresholds.port_peer_share) for key, rail in rails.items()}
     uncabled = {key for key, rail in rails.items() if len(peers) > 1 and _is_dark(rail)}
     for node in peers:
-        logged, examiner = node.report.kernel.host_events, Examiner(snapshot, node, thresholds)
+        logged = any(event.kind == "link_down" for event in node.report.kernel.host_events)
         expects_all = node.place.cables or node.report.cloud.provider
         for port in node.report.ports:
             key = port.device, port.port
             if port.virtual:
                 continue
             quiet = not (logged or port.rises.hour or downs_since_boot(port) >= thresholds.flaps_per_day)
-            if quiet and key in calm and port.width != 1:
+            if quiet and bare_look(port) == norms[key] and port.width != 1:
                 continue
             if quiet and key in uncabled and not (port.has_been_up or expects_all):
                 continue
-            if fault := examiner.fault(port, rails[key]):
+            if fault := Examiner(snapshot, node, thresholds).fault(port, rails[key]):
                 yield Struck(node, fault)
 
 

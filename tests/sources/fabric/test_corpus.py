@@ -169,7 +169,8 @@ def test_values_beside_a_failed_status_are_not_believed(text):
 
 
 PIECES = (
-    "CA 'a'", "Port 1:", "Rate: 9", "Base lid: 08", "# x: Lid 1 port 1", "A:..1", "PSU0 status | ", "fan#1 | ²",
+    "CA 'a'", "Port 1:", "Rate: 9", "Base lid: 08", "# x: Lid 1 port 1", "A:..1", "PSU0 status | ",
+    "fan#1 | ²",
     "part number | x", "Ca 1 \"\" # \"", "{",
     '{"status":{"code":0},"result":{"output":{"a":{"Width":[]}}}}',
 )  # fmt: skip

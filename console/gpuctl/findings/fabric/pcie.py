@@ -44,20 +44,17 @@ def gpu_link_findings(snapshot: Snapshot, history: History, thresholds: Threshol
     busy = arrays.live_gpus & (arrays.gpu[:, GPU.column["util_pct"]] >= thresholds.pcie_load_pct)
     for beat in history.gpu.beats("util_pct", snapshot.taken_at)[-1:]:
         busy[: len(beat)] &= ~(beat < thresholds.pcie_load_pct)
-    gens, widths = arrays.gpu[:, GPU.column["pcie_gen"]], arrays.gpu[:, GPU.column["pcie_width"]]
-    links = np.where(busy, np.nan_to_num(gens * 100 + widths), 0).astype(int).tolist()
+    readings = np.nan_to_num(arrays.gpu[:, [GPU.column["pcie_gen"], GPU.column["pcie_width"]]])
+    gens, widths = (readings * busy[:, None]).astype(int).T.tolist()
     for node in snapshot.nodes.values():
-        suspects = [
-            place
-            for place, (row, gpu) in enumerate(zip(node.rows.gpus, node.report.gpus, strict=True))
-            if links[row] and links[row] != (gpu.pcie_gen_max or 0) * 100 + (gpu.pcie_width_max or 0)
+        slow = [
+            snapshot.gpu(node, node.rows.gpus.index(row))
+            for row, gpu in zip(node.rows.gpus, node.report.gpus, strict=True)
+            if (0 < gens[row] < (gpu.pcie_gen_max or 0) or 0 < widths[row] < (gpu.pcie_width_max or 0))
+            and is_degraded(gens[row], widths[row], *gpu_link_limits(node, gpu))
         ]
-        if slow := [gpu for place in suspects if _is_slow(gpu := snapshot.gpu(node, place))]:
+        if slow:
             yield _gpu_finding(node, slow)
-
-
-def _is_slow(gpu: Gpu) -> bool:
-    return is_degraded(gpu.readings.pcie_gen, gpu.readings.pcie_width, *gpu_link_limits(gpu.node, gpu.state))
 
 
 def _gpu_finding(node: Node, gpus: list[Gpu]) -> Finding:

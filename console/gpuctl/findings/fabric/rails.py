@@ -26,10 +26,11 @@ class Look(NamedTuple):
 
 
 def look_of(port: PortState) -> Look:
-    return Look(*_look(port))
+    return Look(*bare_look(port))
 
 
-def _look(port: PortState) -> tuple[str, float | None, int | None, int | None, bool | None, int | None]:
+def bare_look(port: PortState) -> tuple[str, float | None, int | None, int | None, bool | None, int | None]:
+    """Equal to its `Look`, and several times quicker to make."""
     gid = None if port.gids is None else port.gids[0].index if port.gids else -1
     return port.state, port.rate_gbps, port.width, port.mtu, port.netdev_up, gid
 
@@ -38,10 +39,11 @@ class Rail:
     def __init__(self) -> None:
         self.looks: Counter[Look] = Counter()
 
-    @property
-    def calm(self) -> bool:
-        """Up and alike everywhere, as nearly every rail is."""
-        return len(self.looks) == 1 and next(iter(self.looks)).state == "active"
+    def norm(self, share: float) -> Look | None:
+        """The look of a port that is up, if so many have it that no other can count as usual."""
+        look, count = self.looks.most_common(1)[0]
+        total = self.looks.total()
+        return look if look.state == "active" and total - count < share * (total - 1) else None
 
     def peers(self, port: PortState, of: Callable[[Look], T | None]) -> Counter[T]:
         """One trait of the other nodes' ports, where they have it."""
@@ -55,7 +57,7 @@ class Rail:
 
 def rails_of(nodes: Iterable[Node]) -> dict[tuple[str, int], Rail]:
     seen = Counter(
-        (port.device, port.port, _look(port))
+        (port.device, port.port, bare_look(port))
         for node in nodes
         for port in node.report.ports
         if not port.virtual

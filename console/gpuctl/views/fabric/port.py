@@ -10,7 +10,7 @@ from gpuctl.findings.fabric.error_limits import PORT_LIMITS
 from gpuctl.model.a3 import a3_of
 from gpuctl.model.history import History
 from gpuctl.model.node import Node
-from gpuctl.model.port import FLAPS, HOUR_S, MINUTE_S, PortState, Rises
+from gpuctl.model.port import FLAPS, HOUR_S, MINUTE_S, PortState
 from gpuctl.model.snapshot import Port, Snapshot
 from gpuctl.model.text import counted
 from gpuctl.views import look, units
@@ -68,11 +68,6 @@ def _congestion(port: Port) -> Iterator[Fact]:
     yield "ECN marks", aside(shown(readings.ecn_per_s, units.whole, old=old), "a second")
 
 
-def rise(rises: Rises, name: str, window_s: int) -> int | None:
-    """`None` where nothing rose, but the window has not been watched in full."""
-    return rises.within(window_s).get(name, 0 if rises.watched_s >= window_s else None)
-
-
 def errors(port: Port) -> RenderableType:
     state = port.state
     table = Table("COUNTER", box=None, header_style=look.FAINT, pad_edge=False)
@@ -106,7 +101,7 @@ def _is_tallied(name: str) -> bool:
 
 
 def _risen(state: PortState, name: str, window_s: int) -> Text:
-    count = rise(state.rises, name, window_s)
+    count = state.rises.within(window_s).get(name, 0 if state.rises.watched_s >= window_s else None)
     return Text("not checked", look.FAINT) if count is None else Text(units.whole(count))
 
 
