@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from gpuctl.model.errors import GpuctlError
 from gpuctl.model.program import FOUND, Argv
+from gpuctl.model.variables import ALLOWED_LINE
 
 GROUP = "gpu-oncall"
 
@@ -13,6 +14,7 @@ GROUP = "gpu-oncall"
 _UUID = "GPU-[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
 _SERVICE = "SERVICE"
 _ADAPTER = "[a-z][a-z0-9_]*"
+_ALLOWED_LINE = re.sub(r"[()|.*=]", r"[\g<0>]", ALLOWED_LINE)
 
 
 class Privilege(NamedTuple):
@@ -40,6 +42,7 @@ PRIVILEGES = (
     Privilege("read a port's cable and module", "mlxlink", f"-d {_ADAPTER} -m -c --json"),
     Privilege("read a switch port's counters", "perfquery", f"-x -C {_ADAPTER} [0-9]+ [0-9]+", "/usr/sbin"),
     Privilege("read a switch's power and fans", "ibswinfo", "-d lid-[0-9]+"),
+    Privilege("read ranks and NCCL settings", "grep", f"-azxHE {_ALLOWED_LINE}( /proc/[0-9]+/environ)+"),
 )
 
 # What a read-back may run without root.

@@ -48,28 +48,33 @@ def posture_findings(snapshot: Snapshot, thresholds: Thresholds) -> Iterator[Fin
 
 def _is_jobless(snapshot: Snapshot, node: Node, process: Process, thresholds: Thresholds) -> bool:
     """Only where the scheduler has had time to list a job, and lists all of the node's."""
+    if process.uid is None or process.uid < FIRST_PERSON_UID or process.uid == NOBODY_UID:
+        return False
+    unnamed = process.user == str(process.uid)  # The name service has not answered.
+    jobs = (snapshot.jobs.get(job) for job in node.jobs)
+    if any(job is None or unnamed or job.user in (None, process.user) for job in jobs):
+        return False
+    return predates_schedule(snapshot, node, process, thresholds) and not hides_jobs(snapshot, node)
+
+
+def predates_schedule(snapshot: Snapshot, node: Node, process: Process, thresholds: Thresholds) -> bool:
+    """Whether it is no daemon, and the scheduler has had time to list its job."""
     source, uptime = snapshot.scheduler_source, snapshot.host(node).uptime_s
     if source is None or source.state != "ok" or source.read_at is None or node.scheduled is None:
         return False
-    if process.uid is None or process.start_ticks is None or uptime is None:
-        return False
-    if process.uid < FIRST_PERSON_UID or process.uid == NOBODY_UID or _DAEMON.match(process.command or ""):
+    if process.start_ticks is None or uptime is None or _DAEMON.match(process.command or ""):
         return False
     started_at = snapshot.taken_at - (uptime - process.start_ticks / TICKS_PER_S)
-    jobs = [snapshot.jobs.get(job) for job in node.jobs]
-    listed = sum(
-        gres.count
-        for job in jobs
-        if job
-        for one in job.allocations
-        if one.node == node.name
-        for gres in one.gres
-    )
-    hidden = listed < sum(gres.count for gres in node.scheduled.gres_used)  # As by Slurm's PrivateData.
-    hidden = hidden or (node.state in ("allocated", "mixed", "draining") and not jobs)
-    unnamed = process.user == str(process.uid)  # The name service has not answered.
-    may_be_theirs = any(job is None or unnamed or job.user in (None, process.user) for job in jobs)
-    return started_at < source.read_at - thresholds.jobless_s and not hidden and not may_be_theirs
+    return started_at < source.read_at - thresholds.jobless_s
+
+
+def hides_jobs(snapshot: Snapshot, node: Node) -> bool:
+    """Whether more of the node is in use than the listed jobs explain, as under Slurm's PrivateData."""
+    jobs = [snapshot.jobs[job] for job in node.jobs if job in snapshot.jobs]
+    held = (one for job in jobs for one in job.allocations if one.node == node.name)
+    listed = sum(gres.count for one in held for gres in one.gres)
+    used = sum(gres.count for gres in node.scheduled.gres_used) if node.scheduled else 0
+    return listed < used or (node.state in ("allocated", "mixed", "draining") and not jobs)
 
 
 def _finding(rule: str, key: str, title: str, step: str, uses: list[_Use]) -> Finding:
