@@ -101,7 +101,7 @@ async def test_a_command_that_exits_0_having_done_nothing_fails_that_node_alone(
     )
     shim.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
-    monkeypatch.setattr("gpuctl.actions.service.READ_BACK_S", 0.2)
+    monkeypatch.setattr("gpuctl.actions.sending.READ_BACK_S", 0.2)
     outcome = await carry_out(Drain(TWO, "test"))
     assert (outcome.exit_status, [one.verdict for one in outcome.verdicts]) == (1, ["failed", "done"])
     assert "accepted it, but shows IDLE" in outcome.verdicts[0].detail

@@ -1,8 +1,11 @@
 """Resume: put nodes back in service, unless they show a critical fault."""
 
+import asyncio
+
 from gpuctl.actions.checks import health_check, owner_check
 from gpuctl.actions.claim import is_out
 from gpuctl.actions.context import Context
+from gpuctl.actions.node.step import lock_check
 from gpuctl.actions.plan import Action, Part, Proposal
 from gpuctl.actions.service import resume_step
 
@@ -19,15 +22,16 @@ class Resume(Action, frozen=True, tag="resume"):
     async def propose(self, context: Context) -> Proposal:
         looked_at = [node.name for node in await context.scheduled(self.nodes) if is_out(node)]
         snapshot = await context.cluster.monitor.once(looked_at, samples=1)
+        reached = (
+            name for name in looked_at if name in snapshot.nodes and snapshot.nodes[name].reach == "ok"
+        )
+        locks = await asyncio.gather(*(lock_check(context, name) for name in reached))
         # Looking at the nodes takes seconds, in which somebody may have claimed one.
         nodes = await context.scheduled(self.nodes)
         out = [node for node in nodes if is_out(node)]
+        owners = (owner_check(node, context) for node in out)
         return Proposal(
-            checks=tuple(
-                check
-                for node in out
-                for check in (owner_check(node, context), health_check(snapshot, node.name))
-            ),
+            checks=(*owners, *locks, *(health_check(snapshot, node.name) for node in out)),
             parts=tuple(
                 Part(node.name, (resume_step(context, node),))
                 if is_out(node)

@@ -105,7 +105,8 @@ class Run:
         except GpuctlError as error:
             self._scribe.write(StepEnded(target, step.title, False, str(error), at=time.time()))
             raise
-        self._scribe.write(StepEnded(target, step.title, True, detail, at=time.time()))
+        said = "" if isinstance(step, Then) else detail  # Its last step has just said the same.
+        self._scribe.write(StepEnded(target, step.title, True, said, at=time.time()))
         return detail
 
     async def _then(self, target: str, step: Then) -> str:

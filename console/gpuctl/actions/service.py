@@ -1,18 +1,14 @@
 """The steps that take a node out of service and put it back."""
 
-import asyncio
-import time
 from collections.abc import Callable
 
 from gpuctl.actions.checks import health_check, owner_check
 from gpuctl.actions.claim import MAX_TEXT, claim_on, is_out, new_claim
 from gpuctl.actions.context import Context
 from gpuctl.actions.plan import Action, Log, Part, Proposal, Step
-from gpuctl.model.errors import GpuctlError
+from gpuctl.actions.sending import Sight, send
 from gpuctl.model.requests import Request
 from gpuctl.model.scheduling import ScheduledNode
-
-READ_BACK_S = 5.0
 
 
 class _NodeChange(Step, frozen=True):
@@ -31,26 +27,13 @@ class _NodeChange(Step, frozen=True):
         return (str(self.opposite),) if self.opposite else ()
 
     async def _change(self, context: Context, log: Log, took: Callable[[ScheduledNode], bool]) -> str:
-        """The read-back decides: a scheduler may accept what it does not do, and do what timed out."""
-        refusal: GpuctlError | None = None
-        try:
-            log.ran(str(self.request), True, await context.scheduler.send(self.request))
-        except GpuctlError as error:
-            log.ran(str(self.request), False, str(refusal := error))
-        deadline = time.monotonic() + READ_BACK_S
-        while True:
-            try:
-                (node,) = await context.scheduled([self.node])
-            except GpuctlError as error:
-                raise GpuctlError(f"it is not known whether this took effect: {refusal or error}") from None
+        async def look() -> Sight:
+            (node,) = await context.scheduled([self.node])
             if took(node):
-                return node.state
-            if refusal:
-                raise refusal
-            if time.monotonic() > deadline:
-                reason = f" ({node.reason})" if node.reason else ""
-                raise GpuctlError(f"the scheduler accepted it, but shows {node.raw_state}{reason}")
-            await asyncio.sleep(0.5)
+                return Sight(True, node.state)
+            return Sight(False, f"shows {node.raw_state}" + (f" ({node.reason})" if node.reason else ""))
+
+        return await send(context, log, self.request, look)
 
 
 class DrainStep(_NodeChange, frozen=True):

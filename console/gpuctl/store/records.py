@@ -18,7 +18,7 @@ class Record(Struct, frozen=True, kw_only=True, tag_field="t", omit_defaults=Tru
     at: float
 
 
-class Began(Record, tag="began"):
+class Began(Record, frozen=True, tag="began"):
     version: int
     id: str
     user: str
@@ -34,7 +34,7 @@ class Began(Record, tag="began"):
     """Its targets are jobs, not nodes."""
 
 
-class StepBegan(Record, tag="step"):
+class StepBegan(Record, frozen=True, tag="step"):
     """Written before the step changes anything."""
 
     target: str
@@ -45,7 +45,7 @@ class StepBegan(Record, tag="step"):
     """The action that undoes it."""
 
 
-class AboutTo(Record, tag="about_to"):
+class AboutTo(Record, frozen=True, tag="about_to"):
     """Written before the runner is let run the command."""
 
     target: str
@@ -53,44 +53,44 @@ class AboutTo(Record, tag="about_to"):
     undo: tuple[NodeCommand, ...] = ()
 
 
-class Settled(Record, tag="settled"):
+class Settled(Record, frozen=True, tag="settled"):
     """The runner ended and said that it owes no undo."""
 
     target: str
 
 
-class Note(Record, tag="note"):
+class Note(Record, frozen=True, tag="note"):
     target: str
     text: str
     facts: dict[str, str] = {}
 
 
-class Continued(Record, tag="continued"):
+class Continued(Record, frozen=True, tag="continued"):
     user: str
     host: str
     forced: tuple[str, ...] = ()
 
 
-class Undone(Record, tag="undone"):
+class Undone(Record, frozen=True, tag="undone"):
     by: str
     """The id of the action that undid it."""
 
 
-class Ran(Record, tag="ran"):
+class Ran(Record, frozen=True, tag="ran"):
     target: str
     command: str
     ok: bool
     output: str = ""
 
 
-class StepEnded(Record, tag="step_ended"):
+class StepEnded(Record, frozen=True, tag="step_ended"):
     target: str
     title: str
     ok: bool
     detail: str
 
 
-class TargetEnded(Record, tag="target_ended"):
+class TargetEnded(Record, frozen=True, tag="target_ended"):
     target: str
     verdict: Verdict
     detail: str
@@ -98,7 +98,7 @@ class TargetEnded(Record, tag="target_ended"):
     score: Score | None = None
 
 
-class Ended(Record, tag="ended"):
+class Ended(Record, frozen=True, tag="ended"):
     result: Result
 
 

@@ -73,7 +73,7 @@ def progress(record: AnyRecord, *, whole: bool = False) -> list[Text]:
             return [Text(one_line(f"continued by {record.user} on {record.host}"))]
         case Undone():
             return [Text(f"undone by action {one_line(record.by)}")]
-        case StepEnded():
+        case StepEnded() if record.detail:
             mark = _PASSED if record.ok else _FAILED
             return [Text.assemble("  ", mark, one_line(f"{record.target}: {record.detail}"))]
     return []

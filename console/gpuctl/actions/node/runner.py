@@ -147,7 +147,8 @@ class Runner:
     async def _line(self, patience: float) -> bytes:
         line: bytes | str = f"said nothing for {max(patience, self._timeout):.0f} s"
         with contextlib.suppress(TimeoutError):
-            line = await asyncio.wait_for(self._lines.get(), patience)
+            async with asyncio.timeout(patience):
+                line = await self._lines.get()
         if isinstance(line, str):
             await self.close()
             raise RunnerLost(f"the runner on {self._host.name} {line}")
