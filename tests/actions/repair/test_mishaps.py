@@ -7,6 +7,7 @@ from signal import SIGHUP, SIGINT, SIGKILL
 
 import pytest
 
+from gpuctl.actions.node import marker
 from gpuctl.actions.repair.action import Repair
 from gpuctl.actions.reset.action import Reset
 from gpuctl.actions.sequel import continuing, undoing
@@ -14,6 +15,7 @@ from gpuctl.model.errors import SourceError
 from gpuctl.store.journal import Journal
 from gpuctl.store.records import AboutTo, StepBegan, StepEnded
 from tests.actions.repair.site import NAME, SLOT, detail, on
+from tests.lab.waiting import wait_for
 
 NODES = ("gpu-a01", "gpu-a02", "gpu-a03", "gpu-a04", "gpu-b01")
 SERVICE = "nvidia-dcgm"
@@ -43,6 +45,7 @@ def is_safe(site, name):
 @pytest.mark.parametrize("how", ["fail", "pretend"])
 @pytest.mark.parametrize("commands", [MAKING_WAY, PUTTING_BACK], ids=["making way", "putting back"])
 async def test_a_command_that_fails_or_does_nothing_leaves_the_node_drained(site, monkeypatch, how, commands):
+    monkeypatch.setattr(marker, "APPEAR_S", 5)
     cases = dict(zip(NODES, commands, strict=True))
     if how == "pretend":  # Starting a service that runs is meant to do nothing.
         cases = {name: command for name, command in cases.items() if command != "systemctl start"}
@@ -50,7 +53,7 @@ async def test_a_command_that_fails_or_does_nothing_leaves_the_node_drained(site
     for name, command in cases.items():
         plant(site, name, how, command)
 
-    async with site.opened(**SETTINGS, timeout=8):
+    async with site.opened(**SETTINGS):
         send = site.cluster.scheduler.send
 
         async def unreliable(request):
@@ -99,7 +102,7 @@ def interrupt(site, name, moment, number):
     block = None if is_title else plant(site, name, "block", moment)
     process = console(site, "repair", name)
     if block:
-        block.wait_until_hit()
+        wait_for(lambda: block.hits, moment, timeout=90)  # Five consoles start at once.
     else:
         assert f"{name}{moment}\n" in iter(process.stdout.readline, "")
     process.send_signal(number)
@@ -163,6 +166,8 @@ async def test_a_node_whose_console_is_killed_during_a_reboot_comes_back_drained
         outcomes = await asyncio.gather(*(site.run(continuing(entry)) for entry in journal.entries()[0]))
     assert [detail(outcome) for outcome in outcomes if outcome.result != "done"] == []
     assert [(site.standing(name)[1], site.nodes[name].power.boots) for name in cases] == [("none", 1)] * 3
+    reports = [path.read_text().count("GPU UUID") for path in journal.folder.glob("*.evidence.txt")]
+    assert reports == [7] * 3, "the evidence has the GPUs that still answered"
 
 
 async def test_what_a_killed_runner_left_is_put_back_by_undo_or_by_continue(site):

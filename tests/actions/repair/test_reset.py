@@ -5,6 +5,8 @@ import json
 import pytest
 
 from gpuctl.actions.clear import Clear
+from gpuctl.actions.node import marker
+from gpuctl.actions.reset import changes
 from gpuctl.actions.reset.action import Reset
 from gpuctl.model.errors import UsageError
 from gpuctl.store.records import Note
@@ -26,10 +28,10 @@ async def test_a_reset_cures_one_gpu_and_puts_everything_back(bare):
         ("3g.40gb", 4, 3),
         ("1g.10gb", 2, 1),
     }
-    changes = bare.tools.changes
-    assert [line for line in changes if " -r" in line] == [f"nvidia-smi -r -i {uuid}"]
-    assert changes.index("systemctl start nvidia-dcgm") < changes.index("systemctl stop nvidia-dcgm")
-    assert changes[-1] == "tee -a /dev/kmsg"
+    ran = bare.tools.changes
+    assert [line for line in ran if " -r" in line] == [f"nvidia-smi -r -i {uuid}"]
+    assert ran.index("systemctl start nvidia-dcgm") < ran.index("systemctl stop nvidia-dcgm")
+    assert ran[-1] == "tee -a /dev/kmsg"
     assert bare.journal.entry(outcome.plan.id).began.action["on"] == [{"node": NAME, "gpus": [uuid]}]
 
 
@@ -47,11 +49,12 @@ async def test_a_gpu_whose_index_has_shifted_is_still_the_right_one(bare):
             await bare.prepare(Reset(on("0000:01:00.0")))
 
 
-async def test_a_holder_is_named_and_never_killed_and_without_sudo_the_holders_are_unknown(bare):
+async def test_a_holder_is_named_and_never_killed_and_without_sudo_the_holders_are_unknown(bare, monkeypatch):
+    monkeypatch.setattr(changes, "LET_GO_S", 0.5)
     device = bare.hardware.device_file(bare.hardware.gpu(SLOT))
     with device.open() as held:
         monitor = bare.owner.start("sleep", "600", stdin=held)
-    async with bare.opened(timeout=2):
+    async with bare.opened():
         assert f"holders: held by sleep (pid {monitor.pid}, of ada)" in refusal(
             await bare.prepare(Reset(on(SLOT)))
         )
@@ -116,12 +119,14 @@ async def test_a_fault_that_only_the_log_shows_is_closed_only_by_a_reset_that_sa
     assert any("only the kernel log showed" in one.text for one in records if isinstance(one, Note))
 
 
-async def test_clear_closes_one_gpus_xids_and_live_state_outranks_it(bare):
+async def test_clear_closes_one_gpus_xids_and_live_state_outranks_it(bare, monkeypatch):
     bare.memory_fault()
     bare.hardware.xid(5, 62)
-    async with bare.opened(timeout=1.5):
+    async with bare.opened():
         bare.tools.pretend("tee")
-        assert "the marker has not appeared" in detail(await bare.run(Clear(on(SLOT))))
+        with monkeypatch.context() as hurried:
+            hurried.setattr(marker, "APPEAR_S", 0.5)
+            assert "the marker has not appeared" in detail(await bare.run(Clear(on(SLOT))))
         bare.tools.release()
         outcome = await bare.run(Clear(on(SLOT)))
         assert "the GPU itself still shows: a row remap waits for a reset" in detail(outcome)

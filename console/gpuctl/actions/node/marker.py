@@ -15,6 +15,8 @@ from gpuctl.model.errors import GpuctlError
 from gpuctl.model.node import Node
 from gpuctl.model.program import Change, NodeCommand
 
+APPEAR_S = 30.0  # A log that is read by `sudo dmesg` is only polled.
+
 
 class MarkStep(NodeStep, frozen=True, kw_only=True):
     uuids: tuple[str, ...]
@@ -24,7 +26,7 @@ class MarkStep(NodeStep, frozen=True, kw_only=True):
         await super().perform(context, log)
         if before.report.kernel.source is None:
             return f"{self.success}, as far as can be seen without the kernel log"
-        deadline = time.monotonic() + context.settings.timeout
+        deadline = time.monotonic() + APPEAR_S
         while time.monotonic() < deadline:
             node, _ = await glance(context, self.node)
             if all(_markers(node, uuid) > _markers(before, uuid) for uuid in self.uuids):

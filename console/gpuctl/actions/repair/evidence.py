@@ -30,8 +30,13 @@ class EvidenceStep(Step, frozen=True):
 
     @property
     def _reads(self) -> list[Argv]:
-        # On a driver that hangs, nvidia-smi would be one more process that cannot be killed.
-        return [sudo("dmesg"), *[("nvidia-smi", "-q")] * (self.node.report.nvml.status != "hung")]
+        report = self.node.report
+        if report.nvml.status == "hung":  # nvidia-smi would be one more process that cannot be killed.
+            return [sudo("dmesg")]
+        # One lost GPU would cost the whole report.
+        answering = [gpu.uuid for gpu in report.gpus if gpu.status == "ok" and gpu.uuid]
+        only = ("-i", ",".join(answering)) if 0 < len(answering) < len(report.gpus) else ()
+        return [sudo("dmesg"), ("nvidia-smi", "-q", *only)]
 
     async def perform(self, context: Context, log: Log) -> str:
         if self.hand_back:

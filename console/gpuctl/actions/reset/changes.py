@@ -15,6 +15,7 @@ from gpuctl.model.gpu import GpuState
 from gpuctl.model.program import Change, NodeCommand, Test
 
 RESET_S = 120.0
+LET_GO_S = 20.0  # Another console's probe hears of the pause at its next beat.
 
 _SETTINGS = re.compile(
     r"^(?P<mode>Enabled|Disabled|\[.*\]), (?:(?P<watts>[0-9.]{1,9}) W|\[.*\])$", re.MULTILINE
@@ -27,8 +28,7 @@ async def reset_changes(
     """The reset comes last, and all before it is put back whatever happens."""
     changes = list(await stopping_services(context, node))
     changes += [await _set_aside(context.node(node), gpu) for gpu in gpus]
-    # Another console's probe hears of the pause at its next beat.
-    changes.append(Change(NodeCommand(test=let_go(gpus, staying, context.settings.timeout))))
+    changes.append(Change(NodeCommand(test=let_go(gpus, staying, LET_GO_S))))
     reset = sudo("nvidia-smi", "-r", "-i", ",".join(gpu.uuid or "" for gpu in gpus))
     return (*changes, Change(NodeCommand(reset, timeout_s=RESET_S)))
 

@@ -52,7 +52,8 @@ def read_targets(words: Iterable[str], *, gpu_needed: bool) -> tuple[Target, ...
 def spelled(targets: Sequence[Target]) -> str:
     """For a title."""
     if len(targets) == 1 and len(targets[0].gpus) == 1:
-        return f"{targets[0].node}:{targets[0].gpus[0]}"
+        gpu = targets[0].gpus[0]
+        return f"{targets[0].node}:{gpu[:12] if _UUID.fullmatch(gpu) else gpu}"
     nodes, count = fold(target.node for target in targets), sum(len(target.gpus) for target in targets)
     return f"{count} GPUs of {nodes}" if count else nodes
 
