@@ -11,6 +11,7 @@ from gpuctl.model.snapshot import Snapshot
 from gpuctl.model.text import one_line
 from gpuctl.views import look, trouble
 from gpuctl.views.documents import finding_document
+from gpuctl.views.fabric.fields import not_checked
 from gpuctl.views.verdict import Verdict, judge
 
 EXIT_STATUS = {"ok": 0, "warning": 1, "critical": 2, "unknown": 3}
@@ -31,12 +32,15 @@ async def check(*, form: Format = "table", options: Options | None = None) -> in
         verdict = judge(snapshot)
     except GpuctlError as error:
         verdict = Verdict("unknown", f"UNKNOWN: {error}", [], [])
+    unchecked = not_checked(snapshot) if snapshot else []
     if form == "json":
         findings = [finding_document(snapshot, finding) for finding in verdict.findings] if snapshot else []
-        output.json({**verdict._asdict(), "findings": findings})
+        output.json({**verdict._asdict(), "findings": findings, "not_checked": unchecked})
     else:
         lines = [_line(snapshot, finding) for finding in verdict.findings] if snapshot else []
         gaps = [Text(one_line(f"? {gap}"), look.FAINT) for gap in verdict.gaps]
+        if unchecked:
+            gaps.append(Text(one_line(f"not checked: {'; '.join(unchecked)}"), look.FAINT))
         output.lines([Text(verdict.summary, "bold"), *lines, *gaps])
     return EXIT_STATUS[verdict.status]
 
