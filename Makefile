@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 # Most tests wait on servers, so more workers than cores pay. Each has a lab of its own.
 WORKERS ?= 4
+MARKS := not gpu and not slow
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
@@ -10,7 +11,7 @@ LAB_PACKAGES := fio gcc git hpcc libc6-dev libnss-wrapper procps psmisc python3 
 	mariadb-server-core munge slurm-client slurmctld slurmd slurmdbd slurmrestd \
 	slurm-wlm-basic-plugins slurm-wlm-jwt-plugin slurm-wlm-mysql-plugin
 
-.PHONY: help demo test lint lab lab-down test-gpu screenshots lab-packages
+.PHONY: help demo test test-all lint lab lab-down test-gpu screenshots lab-packages
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "make %-12s %s\n", $$1, $$2}'
@@ -20,7 +21,10 @@ demo: $(VENV)/installed ## open the console on a simulated cluster
 
 test: lab-packages $(VENV)/installed-dev ## install what the lab needs, and run the tests
 	@scripts/python36.sh $(VENV)
-	$(BIN)/pytest -m 'not gpu' --numprocesses $(WORKERS) --dist loadfile $(ARGS)
+	$(BIN)/pytest -m '$(MARKS)' --numprocesses $(WORKERS) --dist loadfile $(ARGS)
+
+test-all: MARKS := not gpu
+test-all: test ## the same, with the exhaustive matrices
 
 lint: $(VENV)/installed-dev ## check style, types and layering
 	$(BIN)/ruff check
