@@ -20,6 +20,8 @@ async def opened(settings: Settings, output: Output) -> AsyncIterator[Cluster]:
 
             simulation = demo_cluster(settings, nodes=settings.demo_nodes, seed=settings.seed)
             settings, endpoint = await stack.enter_async_context(simulation)
+        elif settings.scenario:
+            raise UsageError("only the demo has scenarios", "Add --demo, or leave out --scenario")
         cluster = await stack.enter_async_context(open_cluster(settings, endpoint))
         if settings.scheduler == "auto" and not (settings.login or settings.slurm_url or settings.local):
             if cluster.scheduler:

@@ -34,6 +34,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     demo: bool = False
     demo_nodes: Annotated[int, Meta(ge=1, le=4096)] = 128
     seed: Annotated[int, Meta(ge=0)] = 1
+    scenario: str | None = None
     interval: Annotated[float, Meta(ge=0.1, le=300)] = 2.0
     scheduler_interval: Annotated[float, Meta(ge=0.5, le=3600)] = 15.0
     timeout: Annotated[float, Meta(ge=0.1, le=3600)] = 15.0
