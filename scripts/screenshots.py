@@ -15,25 +15,31 @@ from gpuctl.monitor.cluster import open_cluster
 from gpuctl.tui.app import Console
 
 FOLDER = Path(__file__).resolve().parents[1] / "screenshots"
-LARGE, SMALL = (186, 44), (80, 24)
+LARGE, TALL, SMALL = (186, 44), (132, 52), (80, 24)
 WATCH_S = 56
-PATIENCE_S = 30
+PATIENCE_S = 90
 
 
 def tour(snapshot: Snapshot) -> list[tuple[str, tuple[int, int], list[str], str]]:
     """Each picture's name, its terminal, the keys that lead to it, and text that shows it is ready."""
     by_rule = {finding.rule: finding for finding in snapshot.findings}
     lost, hot = by_rule["gpu-lost"], by_rule["hw-slowdown"]
+    memory = next(finding for finding in snapshot.findings if 48 in finding.xids)
     gpu = hot.gpus[0]
     return [
         ("overview", LARGE, ["1", "g"], lost.title),
         ("overview-80x24", SMALL, [], lost.title),
-        ("drain", SMALL, [*":drain", "enter", "enter"], "on demo?"),
-        ("findings", SMALL, ["escape", "7"], "Next step"),
+        ("findings", SMALL, ["7"], "Next step"),
         ("node", LARGE, ["2", *f":{lost.nodes[0]}", "enter"], "Kernel log"),
         ("gpu", LARGE, [*f"3/{gpu.node} index={gpu.index}", "enter", "enter"], "Identity"),
         ("job", LARGE, ["6", *f":job {hot.jobs[0]}", "enter"], "Owner"),
         ("mig", LARGE, ["4"], "SLICES"),
+        ("fabric", LARGE, ["5"], "Rails"),
+        ("room", LARGE, ["9"], "Racks"),
+        ("menu", SMALL, ["7", *"/xid=48", "enter", "a"], "1 Repair"),
+        ("repair", TALL, ["enter", "down", "enter"], "to go on"),
+        ("progress", TALL, [*memory.nodes[0], "enter"], "successfully reset"),
+        ("actions", TALL, ["escape", "8"], "in service"),
     ]
 
 

@@ -1,9 +1,11 @@
 """The real program in a real terminal, with real sshd, sudo and Slurm."""
 
+import contextlib
 import os
 import re
 import signal
 
+import psutil
 import pytest
 
 from tests.actions.repair.site import NAME, SERVICES, SLOT, Site
@@ -20,6 +22,12 @@ def site(lab):
     site.node.services.enable(*SERVICES)
     site.memory_fault()
     return site
+
+
+def ended(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
 
 
 def start_repair(console):
@@ -54,15 +62,18 @@ def test_hang_up_during_a_reset_puts_services_back_and_leaves_the_node_drained(l
     start_repair(console)
     reset.wait_until_hit()
     assert not set(SERVICES) & site.node.services.running
-    os.kill(console.pid, signal.SIGHUP)
-    action = console.wait_for(r"present step of action (\w+)")[1]
-    os.kill(console.pid, signal.SIGHUP)
+    program = psutil.Process(console.pid)
+    program.parent().kill()  # The tmux server.
+    wait_for(lambda: "(deleted)" in os.readlink(f"/proc/{program.pid}/fd/0"), "the terminal to go")
+    program.send_signal(signal.SIGHUP)  # As a shell does, after the kernel.
     reset.release()
-    console.wait_for_exit()
+    wait_for(lambda: ended(program), "the console to end")
     assert set(SERVICES) <= site.node.services.running
     state, reason = site.standing()
     assert "drain" in state
-    assert re.search(f"{action}: .*stopped", reason)
+    assert "stopped" in reason
+    listed = lab.gpuctl("actions", "list").stdout
+    assert re.search(r"Repair gpu-a01 +stopped", listed)
 
 
 def test_shell_runs_on_the_node_while_collection_goes_on(ssh_lab):

@@ -32,7 +32,8 @@ async def test_gpu_leads_to_its_process_its_job_and_the_jobs_other_gpus():
         assert console.cursor.startswith("9001 ada 4211")
         await console.press("enter")
         await console.until("gpu-a01:1 › job 4211")
-        await console.press("j")
+        while "gpu-a0" not in console.cursor:
+            await console.press("j")
         assert console.cursor.startswith("gpu-a02 3 lost")
         await console.press("G")
         await console.until(lambda: console.cursor.startswith("gpu-a02 7"))

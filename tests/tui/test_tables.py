@@ -77,7 +77,7 @@ async def test_fabric_lists_the_bad_port_and_the_bad_link_first():
     down = fleet.finding(title="port is down", nodes=("gpu-a02",), ports=(PortRef("gpu-a02", "mlx5_1", 1),))
     nodes = fleet.node("gpu-a01"), fleet.node("gpu-a02", report=fleet.report(ports=ports, gpus=gpus))
     async with showing(fleet.snapshot(*nodes, findings=(down,))) as console:
-        await console.press("5")
+        await console.press("5", "tab")
         assert console.cursor.startswith("gpu-a02 mlx5_1 down –")
         await console.press("tab")
         assert console.cursor.startswith("gpu-a02 1 1 •x?")

@@ -3,7 +3,7 @@
 import pytest
 
 from gpuctl.model.kernel import KernelLog
-from gpuctl.model.report import NodeReport
+from gpuctl.model.report import NodeReport, NvmlState
 from gpuctl.model.snapshot import Source
 from tests import fleet
 from tests.tui.driver import showing, tokyo
@@ -115,7 +115,7 @@ async def test_read_only_and_dry_run_are_marked_however_narrow():
             ),
             {
                 "4": "No GPU is in MIG mode",
-                "5": "No node reports an",
+                "5": "No node reports a port",
                 "6": "There is no scheduler",
                 "8": "No action",
             },
@@ -128,3 +128,34 @@ async def test_empty_box_says_why(snapshot, sentences):
         for tab, sentence in sentences.items():
             await console.press(tab)
             await console.until(sentence)
+
+
+@pytest.mark.parametrize(
+    ("nvml", "why"),
+    [
+        (NvmlState("no_library", "NVML is not found"), "NVML is not found"),
+        (NvmlState("ok"), "the driver lists none"),
+    ],
+)
+async def test_machine_with_no_gpu_in_sight_is_not_called_faultless(nvml, why):
+    async with showing(fleet.snapshot(fleet.node(report=fleet.report(gpus=(), nvml=nvml)))) as console:
+        assert f"No GPU can be seen, so none is checked: {why}." in console.text
+        assert "No faults" not in console.text
+
+
+async def test_paused_gpu_says_whose_pause_it_is_and_is_found_by_its_status():
+    paused = fleet.report(gpus=(fleet.gpu(0, status="paused"),), nvml=NvmlState("paused", "paused by grace"))
+    async with showing(fleet.snapshot(fleet.node(report=paused))) as console:
+        await console.press(*"3/status=paused", "enter")
+        assert console.cursor.startswith("gpu-a01 0 paused by grace")
+        await console.press("2", "enter")
+        await console.until("paused by grace")
+
+
+@pytest.mark.parametrize("size", [(80, 24), (200, 50)])
+async def test_overview_has_the_whole_next_step_of_the_selected_finding(size):
+    step = "Look at the cable and the switch port, " * 4 + "then resume."
+    findings = (fleet.finding(), fleet.finding(rule="port-down", severity="warning", next_step=step))
+    async with showing(tokyo(findings=findings), size) as console:
+        await console.press("j")
+        assert step in " ".join(console.text.split())

@@ -5,7 +5,7 @@ from itertools import zip_longest
 from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
-from textual.geometry import Region
+from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -18,6 +18,7 @@ class Canvas(Widget):
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self._lines: list[Strip] = []
+        self._drawn_at = Size()
         self._ground = _PLAIN
 
     def draw(self, width: int, height: int) -> list[Strip]:
@@ -28,12 +29,14 @@ class Canvas(Widget):
         width, height = self.size
         if not width or not height:
             return
-        old, self._lines = self._lines, self.draw(width, height)
+        old, self._lines, self._drawn_at = self._lines, self.draw(width, height), self.size
         pairs = enumerate(zip_longest(old, self._lines))
         if changed := [Region(0, y, width, 1) for y, (before, now) in pairs if before != now]:
             self.refresh(*changed)
 
     def render_lines(self, crop: Region) -> list[Strip]:
+        if self.size and self.size != self._drawn_at:  # The resize event comes only after this paint.
+            self._lines, self._drawn_at = self.draw(*self.size), self.size
         self._ground = self.rich_style  # Too slow to work out for each line.
         return super().render_lines(crop)
 

@@ -1,5 +1,6 @@
 """The console: it wires the monitor to the screens."""
 
+import gc
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -10,9 +11,12 @@ from textual.filter import LineFilter
 
 from gpuctl.monitor.cluster import Cluster
 from gpuctl.tui.runs import Runs
+from gpuctl.tui.terminal import Terminal
 from gpuctl.tui.typeahead import TypeAhead
 from gpuctl.tui.workspace import Workspace
 from gpuctl_widgets.charset import Charset
+
+YOUNG_OBJECTS = 20_000
 
 
 class Console(App[None]):
@@ -23,7 +27,7 @@ class Console(App[None]):
 
     def __init__(self, cluster: Cluster) -> None:
         # The terminal's own colours and background, so that light and dark terminals both work.
-        super().__init__(ansi_color=True)
+        super().__init__(Terminal, ansi_color=True)
         self.theme = "ansi-dark"
         self.animation_level = "none"
         self._cluster = cluster
@@ -49,6 +53,9 @@ class Console(App[None]):
 
     async def attend(self) -> int:
         """Runs until the user quits or the terminal hangs up, and then sees its actions to a safe end."""
+        # A full collection stalls a key press on a large fleet: skip the modules, and collect less often.
+        gc.freeze()
+        gc.set_threshold(YOUNG_OBJECTS)
         try:
             await self.run_async()
         finally:

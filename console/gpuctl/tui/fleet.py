@@ -24,8 +24,8 @@ LEGEND = "■ busy  □ idle  m MIG  · unknown"
 _MIG = ("m", "blue")
 _NUMBER_AT_END = re.compile(r"[-_]?\d+$")
 _GROUPINGS: dict[str, Callable[[Node], str | None]] = {
-    "rack": lambda node: node.scheduled.rack if node.scheduled else None,
-    "switch": lambda node: node.scheduled.switch if node.scheduled else None,
+    "rack": lambda node: node.rack,
+    "switch": lambda node: node.switch,
     "name": lambda node: _NUMBER_AT_END.sub("", node.name.partition(".")[0]) or "nodes",
 }
 

@@ -45,9 +45,9 @@ class FindingPage(Page):
         closed = [] if current else [Text("This finding has closed.", "bold")]
         self._account.show(Group(*closed, *([account(snapshot, self._finding)] if self._finding else [])))
         history, nodes = self.cluster.monitor.history, self._members(snapshot)
-        gpus = [snapshot.gpu(*row) for row in self._gpus(snapshot)]
+        gpus = self._gpus(snapshot)
         self.history.display = bool(nodes)
-        everything = gpus or [gpu for node in nodes for gpu in snapshot.gpus(node)]
+        everything = gpus or [gpu for node in nodes for gpu in gpu_rows(node)]
         self.plot(gpu_traces(history, everything) + ([] if gpus else host_traces(history, nodes)), snapshot)
 
     def _members(self, snapshot: Snapshot) -> list[Node]:

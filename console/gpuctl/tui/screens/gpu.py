@@ -14,6 +14,7 @@ from gpuctl.views.pages.gpu import cause, health, identity, readings
 from gpuctl.views.pages.listings import PAGE_FINDINGS, PROCESSES, ProcessRow, cut, known_jobs
 from gpuctl.views.pages.node import kernel_log
 from gpuctl.views.pages.traces import gpu_traces
+from gpuctl.views.tables.gpus import gpu_rows
 from gpuctl.views.tables.jobs import JOBS
 from gpuctl.views.tables.mig import MIG_INSTANCES
 from gpuctl.views.tables.nodes import NODES
@@ -65,7 +66,8 @@ class GpuPage(Page):
         self._health.show(health(gpu))
         self._identity.show(identity(gpu))
         self._log.show(kernel_log(snapshot, gpu.node, gpu.state.pci))
-        self.plot(gpu_traces(self.cluster.monitor.history, [gpu]), snapshot)
+        rows = [row for row in gpu_rows(gpu.node) if row.state is gpu.state]
+        self.plot(gpu_traces(self.cluster.monitor.history, rows), snapshot)
 
     def _instances(self, snapshot: Snapshot) -> list[Mig]:
         gpu = self.subject.gpu(snapshot)

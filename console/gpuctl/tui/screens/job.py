@@ -47,7 +47,7 @@ class JobPage(Page):
         if job and self._placement.display:
             self._placement.show(placement(snapshot, job))
         history, nodes = self.cluster.monitor.history, self._members(snapshot)
-        gpus = [snapshot.gpu(*row) for row in self._gpus(snapshot)]
+        gpus = self._gpus(snapshot)
         self.history.display = bool(gpus)
         self.plot(gpu_traces(history, gpus) + host_traces(history, nodes), snapshot)
 

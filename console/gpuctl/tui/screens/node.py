@@ -26,6 +26,7 @@ class NodePage(Page):
     def main(self) -> Iterable[Widget]:
         name = self.subject.name
         self._summary, self._log, self._system = TextPane("Node"), TextPane("Kernel log"), TextPane("System")
+        self._inside, self._host = TextPane("Inside"), TextPane("Host")
         yield ListPane("Findings", cut(PAGE_FINDINGS, lambda snapshot: snapshot.node_findings(name)), None)
         yield self._summary
         yield ListPane(
@@ -49,14 +50,7 @@ class NodePage(Page):
             cut(PROCESSES, self._rows(lambda node: process_rows([node], lambda _: True)), "node"),
             self._why(absence.on_gpus, "No process was seen on its GPUs."),
         )
-        yield ListPane("File systems", cut(MOUNTS, self._rows(mount_rows), "node"), None)
-        yield ListPane("Disks", cut(DISKS, self._rows(disk_rows), "node"), None)
-        self._host = TextPane("Host")
-        self._inside = TextPane("Inside")
-        yield self._inside
-        yield self._host
-        yield self._log
-        yield self._system
+        yield from (self._log, self._inside, self._host, self._system)
 
     def side(self) -> Iterable[Widget]:
         yield self.history
@@ -65,6 +59,8 @@ class NodePage(Page):
             cut(PORTS, self._rows(port_rows), "node", "switch", "job", "age_s", "finding"),
             self._why(absence.on_node, "It reports no port."),
         )
+        yield ListPane("File systems", cut(MOUNTS, self._rows(mount_rows), "node"), None)
+        yield ListPane("Disks", cut(DISKS, self._rows(disk_rows), "node"), None)
 
     def update(self, snapshot: Snapshot) -> None:
         super().update(snapshot)
@@ -78,7 +74,7 @@ class NodePage(Page):
         self._system.show(system(snapshot, node))
         self._host.show(host_section(snapshot, node))
         self._log.show(kernel_log(snapshot, node))
-        self.plot(gpu_traces(history, snapshot.gpus(node)) + host_traces(history, [node]), snapshot)
+        self.plot(gpu_traces(history, gpu_rows(node)) + host_traces(history, [node]), snapshot)
 
     def _rows(self, of: Callable[[Node], Sequence[Row]]) -> Callable[[Snapshot], Sequence[Row]]:
         return lambda snapshot: of(node) if (node := snapshot.nodes.get(self.subject.name)) else ()

@@ -9,6 +9,8 @@ from gpuctl.model.snapshot import Snapshot
 from gpuctl.views import look, trouble, units
 from gpuctl.views.pages.facts import Fact, Facts, ago, aside, said
 
+_OFFERED = re.compile(r"^Run(?= `gpuctl (repair|reset|reboot|drain|resume|restart|clear|kill) )")
+
 
 def title(finding: Finding) -> Text:
     return said(
@@ -21,9 +23,8 @@ def next_step(finding: Finding | None) -> Facts:
 
 
 def _next_step(finding: Finding, style: str = look.PLAIN) -> Text:
-    """Where it names a command that changes something, the menu has that too."""
-    offered = re.search(r"`gpuctl (repair|reset|reboot|drain|resume|restart|clear|kill) ", finding.next_step)
-    return aside(said(finding.next_step, style), "Or press a." if offered else None)
+    """Where it starts with a command that changes something, the menu has that too."""
+    return said(_OFFERED.sub("Press a, or run", finding.next_step), style)
 
 
 def account(snapshot: Snapshot, finding: Finding) -> Facts:

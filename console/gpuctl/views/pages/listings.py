@@ -15,6 +15,8 @@ from gpuctl.views.tables.findings import FINDINGS
 from gpuctl.views.tables.gpus import GPUS, GpuRow, gpu_rows
 from gpuctl.views.tables.ports import PORTS, PortRow, port_rows
 
+MAX_OWNERS = 2
+
 
 def cut(listing: Listing[Row], rows: Callable[[Snapshot], Sequence[Row]], *hidden: str) -> Listing[Row]:
     """Some of its rows. The hidden columns still serve the filter."""
@@ -31,7 +33,8 @@ def _recast(listing: Listing[Row], *drawn: Column[Row] | tuple[str, int]) -> tup
 
 def _hurts(snapshot: Snapshot, finding: Finding) -> str | tuple[()]:
     jobs = finding.jobs
-    users = ",".join(trouble.owners(snapshot, jobs))
+    owners = trouble.owners(snapshot, jobs)
+    users = ",".join(owners) if len(owners) <= MAX_OWNERS else ""
     return f"{jobs[0] if len(jobs) == 1 else f'{len(jobs):,} jobs'} {users}".strip() if jobs else ()
 
 
@@ -45,7 +48,7 @@ BRIEF_FINDINGS = replace(
         FINDINGS,
         replace(FINDINGS.column("severity"), heading="", show=look.SEVERITY_GLYPH.__getitem__),
         replace(FINDINGS.column("where"), width=12),
-        replace(FINDINGS.column("title"), width=22),
+        replace(FINDINGS.column("title"), width=26),
         ("age_s", 1),
         Column("hurts", "HURTS", _hurts, 10, priority=1),
         Column("gpus", "GPUS", _gpus_held_up, 5, "number", units.whole, priority=3),

@@ -84,10 +84,11 @@ def system(snapshot: Snapshot, node: Node) -> Facts:
         ("CUDA", shown(host.cuda)),
         ("Uptime", shown(snapshot.host(node).uptime_s, units.span, old=node.reach != "ok")),
         ("Kernel", shown(host.kernel)),
+        ("Rack", node.rack),
+        ("Switch", node.switch),
     ]
     if scheduled:
-        facts += [("Rack", scheduled.rack), ("Switch", scheduled.switch), ("Address", scheduled.address)]
-        facts.append(("Features", ", ".join(scheduled.features) or None))
+        facts += [("Address", scheduled.address), ("Features", ", ".join(scheduled.features) or None)]
     return Facts([*facts, ("Boot id", host.boot_id)])
 
 

@@ -10,10 +10,11 @@ from rich.text import Text
 from gpuctl.model.history import COARSE_S, History, Series
 from gpuctl.model.node import Node
 from gpuctl.model.readings import Array
-from gpuctl.model.snapshot import Gpu, Snapshot
+from gpuctl.model.snapshot import Snapshot
 from gpuctl.views import look, units
 from gpuctl.views.listing import number
 from gpuctl.views.pages.facts import shown
+from gpuctl.views.tables.gpus import GpuRow
 from gpuctl.views.totals import Totals
 from gpuctl_widgets.plots import Plots, Trace
 
@@ -52,8 +53,8 @@ def _recalled(series: Series, reading: str, rows: Sequence[int], combine: Combin
     return times, combine(values)
 
 
-def gpu_traces(history: History, gpus: Sequence[Gpu]) -> list[Trace]:
-    rows = [gpu.row for gpu in gpus]
+def gpu_traces(history: History, gpus: Sequence[GpuRow]) -> list[Trace]:
+    rows = [gpu.node.rows.gpus[gpu.position] for gpu in gpus]
     many = len(gpus) > 1
     memory = sum(gpu.state.mem_total_bytes or 0 for gpu in gpus)
     power = sum(gpu.state.power_limit_w or 0 for gpu in gpus)

@@ -69,7 +69,7 @@ JOBS = Listing[Job](
         ),
         Column(
             "power_w",
-            "POWER",
+            "GPU POWER",
             lambda s, job: total(gpu_values(s, "power_w", live_gpu_rows(s, job))),
             7,
             "number",
