@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gpuctl.findings.outages import is_dead, outage_finding, outages
 from gpuctl.findings.scheduler import expected_away, standing
 from gpuctl.findings.thresholds import Thresholds
 from gpuctl.findings.wording import after_drain, command, shortened, span
@@ -55,16 +56,12 @@ BARRIERS: dict[DialFailure, Barrier] = {
 }
 
 
-def is_dead(node: Node) -> bool:
-    return (
-        node.reach == "unreachable" and node.report.failure in ("network", None) and not expected_away(node)
-    )
-
-
 def reach_findings(snapshot: Snapshot, thresholds: Thresholds) -> Iterator[Finding]:
     barred: dict[DialFailure, list[Node]] = {}
+    yield from map(outage_finding, shared := outages(snapshot, thresholds))
+    explained = {node.name for outage in shared for node in outage.nodes}
     for node in snapshot.nodes.values():
-        if node.reach == "ok" or expected_away(node):
+        if node.reach == "ok" or expected_away(node) or node.name in explained:
             continue
         if is_dead(node):
             yield _unreachable(node)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gpuctl.findings.hardware import hardware_findings
-from gpuctl.findings.reach import is_dead
+from gpuctl.findings.outages import is_dead, outages
 from gpuctl.findings.scheduler import held_finding, is_held
 from gpuctl.findings.thresholds import Thresholds
 from gpuctl.model.finding import Finding
@@ -12,8 +12,9 @@ from gpuctl.model.snapshot import Snapshot
 
 def service_findings(snapshot: Snapshot, thresholds: Thresholds) -> Iterator[Finding]:
     """A dead node or a critical fault already has a finding, which quotes the scheduler."""
+    explained = {node.name for outage in outages(snapshot, thresholds) for node in outage.nodes}
     for node in snapshot.nodes.values():
-        if not (node.scheduled and is_held(node.scheduled)) or is_dead(node):
+        if not (node.scheduled and is_held(node.scheduled)) or is_dead(node) or node.name in explained:
             continue
         faults = hardware_findings(node, snapshot.taken_at, thresholds)
         if not any(fault.severity == "critical" for fault in faults):

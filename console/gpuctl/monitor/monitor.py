@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Collection
 
 from gpuctl.config.settings import Settings
+from gpuctl.findings.relapses import failure_of
 from gpuctl.findings.thresholds import Thresholds
 from gpuctl.model.errors import DialError
 from gpuctl.model.history import History
@@ -15,6 +16,8 @@ from gpuctl.model.node import Node
 from gpuctl.model.scheduling import Schedule
 from gpuctl.model.snapshot import Snapshot, Source
 from gpuctl.monitor.join import JobIndex
+from gpuctl.monitor.ledger import Ledger
+from gpuctl.monitor.overrides import read_overrides
 from gpuctl.monitor.roster import Entry, Roster
 from gpuctl.monitor.schedule import SchedulePoller
 from gpuctl.monitor.scope import scope_of
@@ -47,7 +50,10 @@ class Monitor:
         self._news = asyncio.Event()
         self._running = False
         self._subscribers: list[Callable[[Snapshot], None]] = []
-        self._tracker = Tracker(Thresholds())
+        self._overrides = read_overrides(settings.thresholds)
+        thresholds = Thresholds(**self._overrides)
+        self._tracker = Tracker(thresholds)
+        self.ledger = Ledger(settings.state_dir, settings.cluster, thresholds)
         self._roster = Roster(2.5 * settings.interval + 1, self._news.set, topology=load_topology(settings))
         self._probes = ProbeFleet(dialer, self._roster, settings, self._next_beat_in) if dialer else None
         self._poller = (
@@ -79,6 +85,7 @@ class Monitor:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(PREPARE_S):
                     await self._poller.read()
+        await self.ledger.read()
         await self._open_jump(None)
 
     async def run(self) -> None:
@@ -88,6 +95,7 @@ class Monitor:
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._beat())
+                tasks.create_task(self.ledger.run())
                 if self._poller:
                     tasks.create_task(self._poller.run())
         finally:
@@ -101,6 +109,7 @@ class Monitor:
         if self._poller and schedule:
             await self._poller.read()
         if not self._running:
+            await self.ledger.read()
             with contextlib.suppress(DialError):  # Each node then says so for itself.
                 await self._open_jump(dial)
             # What was dialled before stays so: an action may be looking at several nodes at once.
@@ -119,6 +128,10 @@ class Monitor:
         finally:
             if beating:
                 beating.cancel()
+        return self._publish()
+
+    def republish(self) -> Snapshot:
+        """Show a change of the ledger now."""
         return self._publish()
 
     async def close(self) -> None:
@@ -186,8 +199,12 @@ class Monitor:
         snapshot = self._snapshot()
         if record:
             self.history.record(snapshot.taken_at, snapshot.arrays)
-        findings = self._tracker.findings(snapshot, self.history)
-        self.snapshot = dataclasses.replace(snapshot, findings=findings)
+        findings = self._tracker.findings(snapshot, self.history, self.ledger.marks)
+        incidents = self._tracker.incidents
+        self.snapshot = dataclasses.replace(snapshot, findings=findings, ended=incidents.ended)
+        if self._running:
+            failures = (failure_of(one, snapshot, dated=incidents.is_dated(one)) for one in findings)
+            self.ledger.note(filter(None, failures))
         # A fault under a job that started since the last poll: its owner is worth an early one.
         strangers = {job for finding in findings for job in finding.jobs if job not in snapshot.jobs}
         if strangers - self._asked_about:
@@ -214,6 +231,9 @@ class Monitor:
             reservations=schedule.reservations,
             cluster=self._settings.cluster,
             scheduler=self._scheduler.name if self._scheduler else None,
+            failures=self.ledger.failures,
+            thresholds=self._overrides,
+            state_error=self.ledger.error,
         )
 
     def _node_source(self, nodes: Collection[Node], now: float) -> Source:

@@ -1,18 +1,20 @@
-"""Opens and closes findings: runs the rules where something changed, and remembers when each began."""
+"""Runs the rules where something changed, and ranks what they find."""
 
-from collections.abc import Iterable
-
-from msgspec.structs import replace
+from collections.abc import Iterable, Sequence
 
 from gpuctl.findings.crowds import fold_alike
+from gpuctl.findings.echoes import without_echoes
 from gpuctl.findings.maintenance import quieted
+from gpuctl.findings.relapses import with_relapses
 from gpuctl.findings.rules import judge_fleet, judge_node, judge_peers
 from gpuctl.findings.thresholds import Thresholds
 from gpuctl.model.finding import SEVERITY_ORDER, Finding
 from gpuctl.model.history import History
+from gpuctl.model.mark import Mark
 from gpuctl.model.node import Node
 from gpuctl.model.snapshot import Snapshot
 from gpuctl.model.text import natural_key
+from gpuctl.monitor.incidents import Incidents
 
 REJUDGE_S = 30.0  # Some findings age out with nothing else changing.
 
@@ -23,9 +25,11 @@ class Tracker:
         self._verdicts: dict[str, tuple[Node, float, list[Finding]]] = {}
         self._judged: list[Finding] = []
         self._judged_at = 0.0
-        self._open: dict[str, Finding] = {}
+        self.incidents = Incidents(thresholds)
 
-    def findings(self, snapshot: Snapshot, history: History) -> tuple[Finding, ...]:
+    def findings(
+        self, snapshot: Snapshot, history: History, marks: Sequence[Mark] = ()
+    ) -> tuple[Finding, ...]:
         now, before = snapshot.taken_at, self._verdicts
         self._verdicts = {name: self._verdict(node, now) for name, node in snapshot.nodes.items()}
         differs = (
@@ -37,19 +41,9 @@ class Tracker:
             alone = [finding for _, _, findings in self._verdicts.values() for finding in findings]
             self._judged = [*fold_alike(alone, self._thresholds), *judge_peers(snapshot, self._thresholds)]
         found = [*self._judged, *judge_fleet(snapshot, history, self._thresholds)]
-        self._open = {finding.id: self._continued(finding, snapshot) for finding in found}
-        return _worst_first((quieted(finding, snapshot) for finding in self._open.values()), snapshot)
-
-    def _continued(self, finding: Finding, snapshot: Snapshot) -> Finding:
-        """A finding keeps its start, and the jobs that failed while it had them: it may have killed them."""
-        before = self._open.get(finding.id)
-        since = finding.since or (before.since if before else snapshot.taken_at)
-        ended = (
-            job
-            for job in (before.jobs if before else ())
-            if job not in finding.jobs and job in snapshot.jobs and snapshot.jobs[job].state == "failed"
-        )
-        return replace(finding, since=since, jobs=(*finding.jobs, *ended))
+        found = list(with_relapses(without_echoes(found), snapshot, self._thresholds))
+        open_ = (quieted(finding, snapshot) for finding in self.incidents.update(found, snapshot))
+        return _worst_first((self.incidents.marked(finding, marks, now) for finding in open_), snapshot)
 
     def _verdict(self, node: Node, now: float) -> tuple[Node, float, list[Finding]]:
         last = self._verdicts.get(node.name)
@@ -61,8 +55,9 @@ class Tracker:
 
 
 def _worst_first(findings: Iterable[Finding], snapshot: Snapshot) -> tuple[Finding, ...]:
-    def rank(finding: Finding) -> tuple[int, int, tuple[str | int, ...], str]:
+    def rank(finding: Finding) -> tuple[int, bool, int, tuple[str | int, ...], str]:
         held_up = sum(snapshot.jobs[job].gpus_total or 0 for job in finding.jobs if job in snapshot.jobs)
-        return SEVERITY_ORDER[finding.severity], -held_up, natural_key("".join(finding.nodes[:1])), finding.id
+        first = natural_key("".join(finding.nodes[:1]))
+        return SEVERITY_ORDER[finding.severity], bool(finding.silenced_by), -held_up, first, finding.id
 
     return tuple(sorted(findings, key=rank))
