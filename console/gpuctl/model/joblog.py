@@ -1,0 +1,129 @@
+"""What a job's output says about how it failed, and what accounting remembers of its end."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from gpuctl.model.hostlist import fold
+from gpuctl.model.scheduling import Job
+
+Role = Literal[
+    "cause",  # A process's own error.
+    "crash",  # A launcher saw a process killed, or a node go.
+    "exit",  # A launcher saw a process give up, as victims do too.
+    "victim",  # It waited for another process, or lost one.
+    "stop",  # The scheduler ended the job, so what follows means nothing.
+    "warning",  # Jobs live through these.
+]
+Suspect = Literal["gpu", "node", "network", "job", "unknown"]
+Basis = Literal["own_error", "launcher", "silence", "peer"]
+
+
+class Origin(Struct, frozen=True):
+    """Who wrote a line, or whom it is about, as far as the log tells."""
+
+    rank: int | None = None
+    task: int | None = None
+    """srun's number. Under torchrun one task holds many ranks."""
+    host: str | None = None
+
+    @property
+    def label(self) -> str | None:
+        """`rank 13 on gpu-a02`."""
+        number = ("rank", self.rank) if self.rank is not None else ("task", self.task)
+        who = None if number[1] is None else f"{number[0]} {number[1]}"
+        return " on ".join(filter(None, (who, self.host))) or None
+
+
+class LogError(Struct, frozen=True):
+    """All the lines of one kind."""
+
+    kind: str
+    library: str
+    role: Role
+    title: str
+    suspect: Suspect
+    count: int
+    line: int
+    """The number of the first, within the text that was read."""
+    text: str
+    ranks: tuple[int, ...] = ()
+    tasks: tuple[int, ...] = ()
+    hosts: tuple[str, ...] = ()
+
+    @property
+    def who(self) -> str | None:
+        """`ranks 0-2,4-7`."""
+        noun, numbers = ("rank", self.ranks) if self.ranks else ("task", self.tasks)
+        if not numbers:
+            return fold(self.hosts) or None
+        return f"{noun}{'s' * (len(numbers) > 1)} {spans(numbers)}"
+
+
+class FirstFailure(Struct, frozen=True):
+    origin: Origin
+    basis: Basis
+    """`silence` and `peer` are inferred from what the others wrote, and so are only a suspicion."""
+    kind: str
+    title: str
+    suspect: Suspect
+    line: int
+    text: str
+
+    @property
+    def sentence(self) -> str:
+        who = self.origin.label
+        if self.basis == "silence":
+            return f"Suspect {who}: the other ranks timed out waiting, and it wrote no error."
+        if self.basis == "peer":
+            return f"Suspect {who} or the way to it: it is the first peer that was lost."
+        return (
+            f"First to fail: {who}: {self.title}." if who else f"First error, of no named rank: {self.title}."
+        )
+
+
+class LogReport(Struct, frozen=True):
+    lines: int = 0
+    errors: tuple[LogError, ...] = ()
+    """In the order in which they first appear."""
+    first: FirstFailure | None = None
+
+    @property
+    def verdict(self) -> str:
+        if self.first:
+            return self.first.sentence
+        if stop := next((error for error in self.errors if error.role == "stop"), None):
+            if all(error.role == "warning" or error.line >= stop.line for error in self.errors):
+                return f"No rank failed first: {stop.title}."
+        if any(error.role != "warning" for error in self.errors):
+            return "These lines hold only errors that follow from another, and do not show which came first."
+        return "No known error is in these lines."
+
+
+class Step(Struct, frozen=True):
+    id: str
+    name: str
+    state: str
+    exit_code: int | None
+    signal: int | None
+
+
+class EndedJob(Struct, frozen=True):
+    job: Job
+    state: str
+    """Accounting's own words, such as `CANCELLED by 1001`."""
+    exit_code: int | None
+    signal: int | None
+    steps: tuple[Step, ...] = ()
+    """Those that did not complete."""
+
+
+def spans(numbers: tuple[int, ...]) -> str:
+    """`0-2,4`, of sorted numbers."""
+    runs: list[list[int]] = []
+    for number in numbers:
+        if runs and runs[-1][1] == number - 1:
+            runs[-1][1] = number
+        else:
+            runs.append([number, number])
+    return ",".join(str(low) if low == high else f"{low}-{high}" for low, high in runs)

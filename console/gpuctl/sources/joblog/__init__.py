@@ -1,0 +1,1 @@
+"""Reads what jobs print: their errors, the rank that failed first, and their stacks."""
