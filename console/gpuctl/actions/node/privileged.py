@@ -42,6 +42,7 @@ PRIVILEGES = (
     Privilege("read a port's cable and module", "mlxlink", f"-d {_ADAPTER} -m -c --json"),
     Privilege("read a switch port's counters", "perfquery", f"-x -C {_ADAPTER} [0-9]+ [0-9]+", "/usr/sbin"),
     Privilege("read a switch's power and fans", "ibswinfo", "-d lid-[0-9]+"),
+    Privilege("read a Python stack", "py-spy", "dump --nonblocking --json --pid [0-9]+", "/usr/local/bin"),
     Privilege("read ranks and NCCL settings", "grep", f"-azxHE {_ALLOWED_LINE}( /proc/[0-9]+/environ)+"),
 )
 

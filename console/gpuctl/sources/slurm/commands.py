@@ -5,9 +5,10 @@ import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from gpuctl.model.errors import DialError, SourceError
+from gpuctl.model.joblog import EndedJob
 from gpuctl.model.requests import Command, Request
 from gpuctl.model.scheduling import Job, Partition, Reservation, Schedule, ScheduledNode
-from gpuctl.sources.slurm import output, queries, reservations, scontrol
+from gpuctl.sources.slurm import accounting, output, queries, reservations, scontrol
 from gpuctl.sources.slurm.batch import SlurmBatch
 from gpuctl.sources.slurm.changes import drain_reason, resume_word
 from gpuctl.sources.slurm.holdings import read_holdings
@@ -111,6 +112,9 @@ class SlurmCommands(JobNames):
                 return await host.run(argv, timeout=self._timeout)
 
         return await output.read_output(run, job, max_bytes)
+
+    async def ended_job(self, job_id: str) -> EndedJob | None:
+        return await accounting.read_ended(self._query, job_id)
 
     async def reboot(self, node: ScheduledNode) -> Request | None:
         """With no `nextstate`. Any, even DOWN, lifts the drain, and ReturnToService=2 then ends the DOWN."""
