@@ -76,7 +76,8 @@ class Listing(Generic[Row]):
         return [column for column in self.columns if column.priority != FILTER_ONLY]
 
     def column(self, name: str) -> Column[Row]:
-        known = {column.heading.lower().replace(" ", "_"): column for column in self.columns}
+        known = {column.name.removesuffix("_w"): column for column in self.columns}
+        known |= {column.heading.lower().replace(" ", "_"): column for column in self.columns}
         known |= {column.name: column for column in self.columns}
         if column := known.get(name.lower()):
             return column
