@@ -92,11 +92,11 @@ class LogReport(Struct, frozen=True):
     def verdict(self) -> str:
         if self.first:
             return self.first.sentence
-        if stop := next((error for error in self.errors if error.role == "stop"), None):
-            if all(error.role == "warning" or error.line >= stop.line for error in self.errors):
-                return f"No rank failed first: {stop.title}."
-        if any(error.role != "warning" for error in self.errors):
-            return "These lines hold only errors that follow from another, and do not show which came first."
+        errors = [error for error in self.errors if error.role != "warning"]
+        if errors and errors[0].role == "stop":
+            return f"No rank failed first: {errors[0].title}."
+        if errors:
+            return "These errors do not show which rank failed first."
         return "No known error is in these lines."
 
 

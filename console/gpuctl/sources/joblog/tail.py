@@ -7,6 +7,7 @@ from typing import Protocol, runtime_checkable
 from gpuctl.model.errors import GpuctlError, SourceError, UsageError
 from gpuctl.model.joblog import EndedJob, LogReport
 from gpuctl.model.scheduling import Job
+from gpuctl.model.snapshot import Snapshot
 from gpuctl.sources.joblog.reader import read_job_log
 from gpuctl.sources.scheduler import CanNameJobs, CanReadOutput, Scheduler
 
@@ -53,6 +54,13 @@ async def find_job(
     if ended is None:
         raise UsageError(f"neither the queue nor accounting has a job {job_id}", "See `gpuctl get jobs`")
     return ended.job, ended
+
+
+def world_size(snapshot: Snapshot, job: Job) -> int | None:
+    """As its processes tell it, while they run."""
+    nodes = (snapshot.nodes[name] for name in job.nodes if name in snapshot.nodes)
+    sizes = {one.world_size for node in nodes for one in node.report.processes if one.job == job.id} - {None}
+    return sizes.pop() if len(sizes) == 1 else None
 
 
 class JobTail:

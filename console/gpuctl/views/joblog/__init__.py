@@ -1,0 +1,1 @@
+"""The output of a job, its errors and its stacks."""

@@ -1,0 +1,1 @@
+"""Who has the GPUs, who waits for them, and what is free."""
