@@ -1,3 +1,4 @@
+import os
 from itertools import pairwise
 
 import pytest
@@ -7,7 +8,9 @@ from msgspec import convert
 
 from gpuctl.model import interconnect, port
 from gpuctl.model.interconnect import Interconnect
+from gpuctl.probe.files import rooted
 from gpuctl.probe.interconnect import wire
+from gpuctl.probe.interconnect.ethernet import plain_interfaces
 from gpuctl.probe.interconnect.tally import Tally
 from gpuctl.probe.interconnect.watch import InterconnectWatch
 from gpuctl.probe.pace import Pace
@@ -141,3 +144,10 @@ def test_all_of_it_runs_under_python_3_6(start, node, python36):
     probe.until(lambda: probe.port_readings[0].pausing_pct)
     probe.until(lambda: any("580.105.08" in str(one) for one in probe.frames if one["t"] == "interconnect"))
     assert [port.kind for port in probe.ports] == [*["roce"] * 4, "ethernet"]
+
+
+def test_wifi_is_no_port(fit):
+    fit("ethernet")
+    first, second = plain_interfaces()
+    os.symlink("../../ieee80211/phy0", rooted(f"/sys/class/net/{second}/phy80211"))
+    assert plain_interfaces() == [first]

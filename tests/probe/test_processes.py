@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from gpuctl.probe.cgroups import membership
 from gpuctl.probe.pace import Pace
-from gpuctl.probe.processes import MAX_COMMAND_CHARS, ProcessTable, rank_in, stat_of
+from gpuctl.probe.processes import MAX_COMMAND_CHARS, ProcessTable, stat_of
 from gpuctl.probe.system import ProcSystem, PsutilSystem
 from tests.probe.running import wait_for
 
@@ -94,21 +94,6 @@ def test_cgroups_name_the_job_and_container(cgroups, expected):
 def test_no_node_name_or_other_controller_changes_the_job(job, name, noise):
     cgroups = f"6:freezer:/slurm_{name}/uid_0/job_{job}/step_3\n1:name=x:/{noise.replace('slurm', '')}"
     assert membership(cgroups)[:2] == (str(job), "3")
-
-
-@pytest.mark.parametrize(
-    ("environ", "expected"),
-    [
-        ({"RANK": "9", "WORLD_SIZE": "16", "SLURM_PROCID": "1", "SLURM_STEP_ID": "0"}, (9, 16)),
-        ({"OMPI_COMM_WORLD_RANK": "0", "OMPI_COMM_WORLD_SIZE": "4"}, (0, 4)),
-        ({"RANK": "-1", "PMI_RANK": "2"}, (2, None)),
-        ({"SLURM_PROCID": "3", "SLURM_NTASKS": "8", "SLURM_STEP_ID": "0"}, (3, 8)),
-        ({"SLURM_PROCID": "0", "SLURM_NTASKS": "8"}, (None, None)),
-        ({"RANK": "9" * 5000, "PMI_RANK": "²"}, (None, None)),
-    ],
-)
-def test_a_launchers_rank_comes_before_slurms(environ, expected):
-    assert rank_in(environ) == expected
 
 
 @pytest.mark.parametrize("system", [ProcSystem(), PsutilSystem()], ids=["proc", "psutil"])

@@ -52,6 +52,7 @@ def test_every_reading_of_the_model_has_a_reader(start, node):
     node.set_mig(1, "3g.40gb")
     node.add_process(0, os.getpid())
     Room(node).furnish()
+    node.ip_traffic("eth0", 0, 0)
     probe = start(node).ready()
     rows = lambda: (probe.host_readings, probe.readings[0], probe.mig_readings[1][0], probe.port_readings[0])  # noqa: E731
     probe.until(lambda: set().union(*map(missing, rows())) == ROCE_ONLY)

@@ -25,6 +25,8 @@ RULES = {
     **FABRIC_RULES,
     **ROOM_RULES,
     **JOB_RULES,
+    "outage": "Most nodes of one switch or rack answer neither gpuctl nor the scheduler.",
+    "node-relapsing": "A node has failed again and again, and shows no fault now.",
     "node-unreachable": "SSH gets no answer from a node that the scheduler has not switched off or rebooted.",
     "node-down": "The scheduler has the node down, or gets no answer from it.",
     "node-drained": "The node is drained or draining. Only `info` if through gpuctl or for a reboot.",

@@ -3,6 +3,8 @@
 from gpuctl.findings.crowds import fold_alike
 from gpuctl.findings.fabric import rules as fabric
 from gpuctl.findings.hardware import hardware_findings
+from gpuctl.findings.jobs.hang import stopped_findings
+from gpuctl.findings.jobs.leaks import leak_findings
 from gpuctl.findings.reach import reach_findings, silent_findings
 from gpuctl.findings.room.cooling import with_cooling
 from gpuctl.findings.room.drift import drift_findings
@@ -24,7 +26,7 @@ from gpuctl.model.snapshot import Snapshot
 NODE_RULES = (hardware_findings, host_findings, *fabric.NODE_RULES)
 PEER_RULES = (
     reach_findings, service_findings, sight_findings, mount_findings, oom_findings, drift_findings,
-    posture_findings, notice_findings, *fabric.PEER_RULES,
+    posture_findings, notice_findings, stopped_findings, leak_findings, *fabric.PEER_RULES,
 )  # fmt: skip
 BEAT_RULES = (silent_findings, completing_findings, source_findings, pressure_findings)
 

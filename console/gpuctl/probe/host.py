@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from gpuctl.probe.cgroups import membership
 from gpuctl.probe.files import overlaid, read_text, rooted
 from gpuctl.probe.system import ProcSystem
+from gpuctl.probe.traffic import IpTraffic
 
 if TYPE_CHECKING:
     from gpuctl.probe.wire import HostInfo
@@ -32,6 +33,8 @@ class Host:
     def __init__(self, system: ProcSystem) -> None:
         self._system = system
         self._cpu_times = system.cpu_times()
+        self._traffic = IpTraffic()
+        self._traffic.read()
         memory = system.memory()
         self.info: "HostInfo" = {
             "hostname": os.uname().nodename,
@@ -50,6 +53,7 @@ class Host:
             "mem_used_bytes": memory[0] if memory else None,
             "load1": os.getloadavg()[0],
             "uptime_s": self._system.uptime(),
+            **self._traffic.read(),
         }
 
     def _cpu_pct(self) -> "float | None":

@@ -1,15 +1,18 @@
 """Who and what is behind each process that NVML lists."""
 
+import os
 import pwd
 import re
 import time
 from typing import TYPE_CHECKING, NamedTuple
 
-from gpuctl.probe.cgroups import membership
+from gpuctl.probe.cgroups import container_runtime, membership
 from gpuctl.probe.files import labelled, read_text, whole_number
+from gpuctl.probe.launchers import place_in_job
 from gpuctl.probe.lifetime import Errand
 from gpuctl.probe.pace import Pace
 from gpuctl.probe.system import ProcSystem
+from gpuctl.probe.vitals import Vitals
 
 if TYPE_CHECKING:
     from gpuctl.probe.wire import Process
@@ -18,14 +21,6 @@ MAX_COMMAND_CHARS = 256
 MAX_ANCESTORS = 32
 PATIENCE_S = 0.25
 
-# A launcher's own variables come first: under torchrun, Slurm's rank is the launcher's.
-RANK_VARIABLES = (
-    ("RANK", "WORLD_SIZE"),
-    ("HOROVOD_RANK", "HOROVOD_SIZE"),
-    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
-    ("PMI_RANK", "PMI_SIZE"),
-    ("SLURM_PROCID", "SLURM_NTASKS"),
-)
 _HOST_POWERS = 1 << 16 | 1 << 17 | 1 << 21  # CAP_SYS_MODULE, CAP_SYS_RAWIO and CAP_SYS_ADMIN.
 _STEPD_TITLE = re.compile(r"slurmstepd: \[(\d+)\.(\w+)")
 
@@ -34,12 +29,15 @@ class Stat(NamedTuple):
     name: str
     parent: int
     start_ticks: int
+    state: str
 
 
 def stat_of(pid: int) -> "Stat | None":
     head, _, tail = read_text(f"/proc/{pid}/stat").rpartition(")")  # The name may hold brackets.
     fields = tail.split()
-    return Stat(head.partition("(")[2], int(fields[1]), int(fields[19])) if len(fields) > 19 else None
+    if len(fields) <= 19:
+        return None
+    return Stat(head.partition("(")[2], int(fields[1]), int(fields[19]), fields[0])
 
 
 def user_name(uid: int) -> str:
@@ -58,16 +56,6 @@ def is_privileged(pid: int) -> "bool | None":
     return int(bounding, 16) & _HOST_POWERS == _HOST_POWERS and not own_users
 
 
-def rank_in(environ: "dict[str, str]") -> "tuple[int | None, int | None]":
-    for rank_variable, size_variable in RANK_VARIABLES:
-        if rank_variable == "SLURM_PROCID" and "SLURM_STEP_ID" not in environ:
-            break  # A batch script has rank 0 without being one.
-        rank = whole_number(environ.get(rank_variable, ""))
-        if rank is not None:
-            return rank, whole_number(environ.get(size_variable, ""))
-    return None, None
-
-
 class ProcessTable:
     """A process stuck in the driver blocks readers of its command line, and a name service can hang.
 
@@ -78,23 +66,29 @@ class ProcessTable:
         self._system = system
         self._pace = pace
         self._known: "dict[int, Process]" = {}
+        self._vitals: "dict[int, Vitals]" = {}
         self._stale: "list[Process]" = []
         self._refreshed_at = 0.0
         self._errand = Errand(self._look_closer)
 
     def describe(self, clients: "list[Process]", remembered: "list[Process]") -> "list[Process]":
         """`remembered` were on GPUs that no longer answer. They are listed for as long as they live."""
+        now = time.monotonic()
+        refresh = self._pace.due(now - self._refreshed_at, self._pace.slow)
+        if refresh:  # Titles change, as Ray's do.
+            self._refreshed_at = now
         before, self._known = self._known, {}
+        vitals, self._vitals = self._vitals, {}
         for pid in {client["pid"] for client in clients + remembered}:
             stat = stat_of(pid)
             if stat and pid in before and before[pid]["start_ticks"] == stat.start_ticks:
-                self._known[pid] = before[pid]
+                self._known[pid], self._vitals[pid] = before[pid], vitals[pid]
             elif stat and any(client["pid"] == pid for client in clients):
-                self._known[pid] = self._glance(pid, stat)
+                self._known[pid], self._vitals[pid] = self._glance(pid, stat), Vitals(pid)
+            else:
+                continue
+            self._known[pid].update(self._vitals[pid].read(stat.state, now, self._pace.slow, refresh))
 
-        refresh = self._pace.due(time.monotonic() - self._refreshed_at, self._pace.slow)
-        if refresh:  # Titles change, as Ray's do.
-            self._refreshed_at = time.monotonic()
         self._stale = [facts for pid, facts in self._known.items() if refresh or before.get(pid) is not facts]
         if self._stale:
             self._errand.run(PATIENCE_S)
@@ -103,7 +97,8 @@ class ProcessTable:
 
     def _glance(self, pid: int, stat: Stat) -> "Process":
         uid = self._system.uid(pid)
-        member = membership(read_text(f"/proc/{pid}/cgroup"))
+        cgroups = read_text(f"/proc/{pid}/cgroup")
+        member = membership(cgroups)
         return {
             "pid": pid,
             "start_ticks": stat.start_ticks,
@@ -113,6 +108,7 @@ class ProcessTable:
             "job": member.job,
             "step": member.step,
             "container": member.container,
+            "runtime": container_runtime(cgroups, read_text(f"/proc/{pid}/mountinfo")),
             "privileged": is_privileged(pid) if member.container else None,
         }
 
@@ -124,7 +120,10 @@ class ProcessTable:
                 facts["user"] = user_name(uid)
             facts["command"] = self._system.command(pid)[:MAX_COMMAND_CHARS] or facts["command"]
             environ = self._system.environ(pid)
-            facts["rank"], facts["world_size"] = rank_in(environ)
+            stat = stat_of(pid)
+            parent = self._system.command(stat.parent) if stat else ""
+            facts.update(place_in_job(environ, facts["command"] or "", parent))
+            facts["environ_hidden"] = not environ and not os.access(f"/proc/{pid}/environ", os.R_OK)
             if not (facts["job"] or "").isdecimal():
                 job, step = self._job_by_ancestry(pid) or _job_in(environ)
                 if job:

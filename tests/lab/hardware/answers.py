@@ -168,7 +168,7 @@ def _mig(gpu: Gpu, model: Model) -> Lines:
     if gpu.mig_mode:
         yield from ((f"root_only.{call}",) for call in ROOT_ONLY_UNDER_MIG)
     if model.architecture >= HOPPER:
-        yield "gpm", gpu.util_pct
+        yield "gpm", f"{gpu.util_pct} {gpu.tensor_pct}"
         yield from ((f"gpm.{instance.gi}", instance.util_pct) for instance in gpu.instances)
     for profile in model.profiles:
         info = (profile.id, profile.compute_slices, profile.most, profile.sms, profile.mem_mib)

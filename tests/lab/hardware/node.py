@@ -233,6 +233,19 @@ class NodeHardware:
     def log(self, text: str, age_s: float = 0) -> None:
         self.kernel_log.write(text, age_s=age_s)
 
+    def ip_traffic(self, interface: str, received: int, sent: int, *, physical: bool = True) -> None:
+        """Sets an interface's byte counts in /proc/net/dev."""
+        if physical:
+            (self.root / "sys/class/net" / interface / "device").mkdir(parents=True, exist_ok=True)
+        table = self.root / "proc/net/dev"
+        table.parent.mkdir(parents=True, exist_ok=True)
+        lines = table.read_text().splitlines() if table.exists() else []
+        lines = [line for line in lines if line.split()[0] != f"{interface}:"]
+        lines.append(f"{interface:>6}: {received}{' 0' * 7} {sent}{' 0' * 7}")
+        fresh = table.with_suffix(".new")
+        fresh.write_text("\n".join(lines) + "\n")
+        fresh.replace(table)
+
     def xid(
         self, gpu: int, code: int, detail: str | None = None, pid: int | None = None, age_s: float = 0
     ) -> None:

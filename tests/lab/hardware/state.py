@@ -70,6 +70,7 @@ class Gpu(Struct, kw_only=True):
     persistence: bool = True
     util_pct: int = 0
     mem_util_pct: int = 0
+    tensor_pct: float = 0
     mem_used_bytes: int = 0
     """Without the reserved memory."""
     temp_c: int = 31

@@ -15,6 +15,9 @@ class JobLimits(RoomLimits, frozen=True, kw_only=True):
         float, Meta(description="A GPU's NVLinks, or a node's ports or storage, are quiet under this rate.")
     ] = 20
     hang_s: Annotated[float, Meta(description="A job hangs once it has spun for this long.")] = 240
+    hang_shared_s: Annotated[
+        float, Meta(description="Or for this long, where the traffic on its nodes may be another job's.")
+    ] = 600
     spin_util_pct: Annotated[
         float, Meta(description="A GPU that waits for another shows at least this utilisation.")
     ] = 90

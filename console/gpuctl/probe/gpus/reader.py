@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Callable, TypeVar
 from gpuctl.probe.gpus.child import Child, Children, StallError
 from gpuctl.probe.gpus.inventory import Inventory, Row
 from gpuctl.probe.gpus.quarantine import Quarantine
+from gpuctl.probe.nvml.activity import GPM_WINDOW_S
 from gpuctl.probe.nvml.device import GpuLostError
-from gpuctl.probe.nvml.mig import GPM_WINDOW_S
 from gpuctl.probe.nvml.session import Absence, Driver, Session
 from gpuctl.probe.pace import Pace
 

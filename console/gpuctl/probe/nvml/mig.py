@@ -1,53 +1,16 @@
 """MIG instances, read through their own handles, which need no privilege."""
 
-import time
 from ctypes import byref, c_uint
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pynvml
 
+from gpuctl.probe.nvml.activity import Activity
 from gpuctl.probe.nvml.device import Device, memory
 from gpuctl.probe.nvml.readings import clients
 
 if TYPE_CHECKING:
     from gpuctl.probe.wire import GpuState, MigInstance, Process
-
-GPM_WINDOW_S = 0.11  # NVML wants two samples more than 100 ms apart.
-
-
-class Activity:
-    """A GPU instance's SM activity, from GPM on Hopper and later."""
-
-    def __init__(self, gi: int) -> None:
-        self._gi = gi
-        self._sample: Any = None
-        self._sampled_at = 0.0
-        self.percent: "float | None" = None
-        self.warming = False
-
-    def update(self, device: Device) -> None:
-        if time.monotonic() - self._sampled_at < GPM_WINDOW_S:
-            return
-        sample = device.attempt("gpm", pynvml.nvmlGpmSampleAlloc)
-        taken = sample is not None and device.get("gpm", pynvml.nvmlGpmMigSampleGet, self._gi, sample)
-        self.warming = bool(taken) and self._sample is None
-        self.percent = self._since_last(device, sample) if taken and not self.warming else None
-        self.release(device)
-        self._sample, self._sampled_at = sample, time.monotonic()
-        if not taken:
-            self.release(device)
-
-    def release(self, device: Device) -> None:
-        if self._sample is not None:
-            device.attempt("gpm", pynvml.nvmlGpmSampleFree, self._sample)
-            self._sample = None
-
-    def _since_last(self, device: Device, sample: object) -> "float | None":
-        query = pynvml.c_nvmlGpmMetricsGet_t(pynvml.NVML_GPM_METRICS_GET_VERSION, 1, self._sample, sample)
-        metric = query.metrics[0]
-        metric.metricId = pynvml.NVML_GPM_METRIC_SM_UTIL
-        answered = device.attempt("gpm", pynvml.nvmlGpmMetricsGet, query) is not None
-        return metric.value if answered and metric.nvmlReturn == pynvml.NVML_SUCCESS else None
 
 
 class Mig:
@@ -129,7 +92,7 @@ class Mig:
         for gi in set(self._activity) - gis:
             self._activity.pop(gi).release(gpu)
         for gi in gis:
-            self._activity.setdefault(gi, Activity(gi)).update(gpu)
+            self._activity.setdefault(gi, Activity(pynvml.NVML_GPM_METRIC_SM_UTIL, gi)).update(gpu)
 
 
 def _gpu_instances(gpu: Device) -> "dict[int, MigInstance]":

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, Optional
 import pynvml
 
 from gpuctl.probe.files import labelled, read_text, rooted, whole_number
+from gpuctl.probe.nvml.activity import TensorUse
 from gpuctl.probe.nvml.device import Device, GpuLostError, Trace
 from gpuctl.probe.nvml.health import health
 from gpuctl.probe.nvml.identity import identity
@@ -39,7 +40,7 @@ class Absence(NamedTuple):
 
 
 class Reading:
-    def __init__(self, device: Device, mig: Mig, mem_total: "int | None") -> None:
+    def __init__(self, device: Device, mig: Mig, tensors: TensorUse, mem_total: "int | None") -> None:
         self.values = readings(device)
         if all(device.gaps.get(name) == "error" for name in self.values) and len(device.codes) == 1:
             (code,) = device.codes
@@ -49,6 +50,7 @@ class Reading:
         self.at = time.monotonic()
         self.state, self.mig_values, in_mig = mig.read(device)
         self.clients: "list[Process]" = in_mig if "mig" in self.state else clients(device, mem_total)
+        self.values["tensor_pct"] = tensors.read(device, bool(self.clients) and "mig" not in self.state)
         self.state["gaps"] = device.gaps
         self.warming = mig.warming
 
@@ -61,6 +63,7 @@ class Session:
         self._handles: "dict[str, object]" = {}
         self._mem_totals: "dict[str, int | None]" = {}
         self._migs: "dict[str, Mig]" = {}
+        self._tensors: "dict[str, TensorUse]" = {}
 
     def open(self, attach: bool) -> Driver:
         """Without `attach`, no GPU is touched until it is asked for."""
@@ -101,6 +104,7 @@ class Session:
         state = identity(self._device(pci))
         self._mem_totals[pci] = state["mem_total_bytes"]
         self._migs[pci] = Mig()
+        self._tensors[pci] = TensorUse()
         return state
 
     def health(self, pci: str) -> "GpuState":
@@ -108,7 +112,7 @@ class Session:
         return health(self._device(pci))
 
     def reading(self, pci: str) -> Reading:
-        return Reading(self._device(pci), self._migs[pci], self._mem_totals[pci])
+        return Reading(self._device(pci), self._migs[pci], self._tensors[pci], self._mem_totals[pci])
 
     def rehearse(self, pci: "str | None") -> None:
         """Make every call on one GPU, or only open NVML, to learn whether the calls return."""

@@ -11,9 +11,10 @@ from gpuctl.probe.room.lustre import LustreClients, file_system
 from gpuctl.probe.room.nfs import NfsMounts
 from gpuctl.probe.room.rounds import Round
 from gpuctl.probe.room.space import Space
+from gpuctl.probe.traffic import total
 
 if TYPE_CHECKING:
-    from gpuctl.probe.room.wire import Chassis, Mount, RoomFrame, Storage
+    from gpuctl.probe.room.wire import Chassis, Disk, Mount, RoomFrame, Storage
 
 FIGURES_EVERY = 3  # Slow beats.
 FIGURES = frozenset({
@@ -44,10 +45,12 @@ class RoomWatch:
     def frames(self) -> "list[RoomFrame]":
         """Those that are due. It never waits."""
         stalled: "Chassis" = {**self._make, "gaps": {"chassis": STALLED}}
-        chassis, self.readings = self._chassis.latest() or (stalled, {})
+        chassis, readings = self._chassis.latest() or (stalled, {})
+        storage = self._storage()
+        self.readings = {**readings, "storage_bytes_per_s": _throughput(storage)}
         self._make = {"vendor": chassis.get("vendor"), "product": chassis.get("product")}
         frames: "list[RoomFrame]" = [
-            {"t": "storage", "storage": self._storage()},
+            {"t": "storage", "storage": storage},
             {"t": "chassis", "chassis": chassis},
         ]
         cloud = self._cloud.latest()
@@ -78,6 +81,13 @@ class RoomWatch:
             return False
         self._sent[frame["t"]] = (now, states)
         return True
+
+
+def _throughput(storage: "Storage") -> "float | None":
+    parts: "list[Mount | Disk]" = [*storage["mounts"], *storage["disks"]]
+    return total(
+        [one.get("read_bytes_per_s") for one in parts] + [one.get("write_bytes_per_s") for one in parts]
+    )
 
 
 def _without_figures(value: object) -> object:

@@ -1,19 +1,27 @@
 """A job's page."""
 
 from collections.abc import Iterable
+from typing import ClassVar
 
+from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
+from gpuctl.actions.rank_inquiry import read_environments
+from gpuctl.model.environments import Environments
 from gpuctl.model.node import Node
 from gpuctl.model.scheduling import ON_NODES
+from gpuctl.model.seats import seats_of
 from gpuctl.model.snapshot import Snapshot
-from gpuctl.tui.panes import ListPane, TextPane
+from gpuctl.tui.panes import ListPane, TextPane, entitle
 from gpuctl.tui.view import Page
 from gpuctl.views.fabric.placement import placement
 from gpuctl.views.pages import absence
 from gpuctl.views.pages.drawings import percent_bar
+from gpuctl.views.pages.facts import ago
 from gpuctl.views.pages.job import summary
+from gpuctl.views.pages.job_settings import settings
 from gpuctl.views.pages.listings import PAGE_FINDINGS, PROCESSES, ProcessRow, cut, process_rows
+from gpuctl.views.pages.ranks import LEGEND, RankGrid
 from gpuctl.views.pages.traces import gpu_traces, host_traces
 from gpuctl.views.tables.gpus import GPUS, GpuRow, gpu_rows
 from gpuctl.views.tables.nodes import NODES
@@ -22,11 +30,19 @@ from gpuctl.views.tables.nodes import NODES
 class JobPage(Page):
     """Its nodes and GPUs come from the nodes' side, so a job that no scheduler lists has them too."""
 
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("e", "inquire")]
+
+    _asked: Environments | None = None
+    _asking = False
+
     def main(self) -> Iterable[Widget]:
         self._summary, self._placement = TextPane("Job"), TextPane("Placement")
+        self._ranks, self._settings = TextPane("Ranks"), TextPane("Settings")
         yield ListPane(
             "Findings", cut(PAGE_FINDINGS, lambda s: s.job_findings(self.subject.name), "hurts", "gpus"), None
         )
+        yield self._ranks
+        yield self._settings
         yield self._summary
         yield self._placement
         gpus = cut(GPUS, self._gpus, "job", "user")
@@ -48,8 +64,39 @@ class JobPage(Page):
             self._placement.show(placement(snapshot, job))
         history, nodes = self.cluster.monitor.history, self._members(snapshot)
         gpus = self._gpus(snapshot)
+        self._show_ranks(snapshot, nodes)
         self.history.display = bool(gpus)
         self.plot(gpu_traces(history, gpus) + host_traces(history, nodes), snapshot)
+
+    def action_inquire(self) -> None:
+        if self._settings.display and not self._asking:
+            self._asking = True
+            self.update(self.cluster.monitor.snapshot)
+            self._settings.scroll_visible(animate=False)
+            self.run_worker(self._inquire())
+
+    async def _inquire(self) -> None:
+        nodes = self._members(self.cluster.monitor.snapshot)
+        self._asked = await read_environments(self.cluster.dialer, nodes, self.subject.name)
+        self._asking = False
+        self.update(self.cluster.monitor.snapshot)
+
+    def _show_ranks(self, snapshot: Snapshot, nodes: list[Node]) -> None:
+        seats = seats_of(snapshot, self.subject.name, (node.name for node in nodes))
+        self._ranks.display = self._settings.display = len(seats) > 1
+        if not self._ranks.display:
+            return
+        grid = RankGrid(snapshot, self.cluster.monitor.history, seats, self._asked)
+        entitle(self._ranks, "Ranks", LEGEND)
+        self._ranks.show(grid.drawn(self.app.size.height // 3))
+        read = self._asked and f"read {ago(snapshot.taken_at, self._asked.at)}; e reads again"
+        entitle(self._settings, "NCCL and Gloo settings", read or "")
+        if self._asking:
+            self._settings.say("Asking its nodes...")
+        elif self._asked:
+            self._settings.show(settings(self._asked))
+        else:
+            self._settings.say("Press e to read them, and see which differ between ranks.")
 
     def _members(self, snapshot: Snapshot) -> list[Node]:
         return [node for node in snapshot.nodes.values() if self.subject.name in node.jobs]

@@ -111,7 +111,7 @@ nvmlReturn_t nvmlGpuInstanceGetInfo(nvmlGpuInstance_t instance, nvmlGpuInstanceI
     return NVML_SUCCESS;
 }
 
-struct nvmlGpmSample_st { double taken_at, sm_util; };
+struct nvmlGpmSample_st { double taken_at, sm_util, tensor_util; };
 
 nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t device, nvmlGpmSupport_t *support) {
     ENTER(device);
@@ -135,7 +135,7 @@ nvmlReturn_t nvmlGpmSampleFree(nvmlGpmSample_t sample) {
 nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t device, nvmlGpmSample_t sample) {
     ENTER(device);
     sample->taken_at = monotonic();
-    return scan(target, "gpm", "%lf", &sample->sm_util);
+    return scan(target, "gpm", "%lf %lf", &sample->sm_util, &sample->tensor_util);
 }
 
 nvmlReturn_t nvmlGpmMigSampleGet(nvmlDevice_t device, unsigned gi, nvmlGpmSample_t sample) {
@@ -154,8 +154,9 @@ nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *request) {
     REQUIRE(request->sample2->taken_at - request->sample1->taken_at > 0.1);
     for (nvmlGpmMetric_t *metric = request->metrics; metric < request->metrics + request->numMetrics; metric++) {
         int known = metric->metricId == NVML_GPM_METRIC_SM_UTIL || metric->metricId == NVML_GPM_METRIC_GRAPHICS_UTIL;
-        metric->nvmlReturn = known ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
-        metric->value = known ? request->sample2->sm_util : 0;
+        int tensor = metric->metricId == NVML_GPM_METRIC_ANY_TENSOR_UTIL;
+        metric->nvmlReturn = known || tensor ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
+        metric->value = known ? request->sample2->sm_util : tensor ? request->sample2->tensor_util : 0;
     }
     return NVML_SUCCESS;
 }
