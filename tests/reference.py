@@ -7,6 +7,7 @@ from gpuctl.actions.checks import CHECKS
 from gpuctl.actions.node import privileged
 from gpuctl.cli.get import TABLES
 from gpuctl.config.settings import Settings
+from gpuctl.sources.joblog.shapes import SHAPES
 from tests.findings import reference as findings
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
@@ -16,6 +17,12 @@ def checks():
     yield "check", "passes when", "`--force`"
     for name, kind in CHECKS.items():
         yield f"`{name}`", kind.asks, "yes" if kind.forceable else ""
+
+
+def errors():
+    yield "kind", "from", "means", "role", "points to"
+    for shape in SHAPES:
+        yield f"`{shape.kind}`", shape.library, shape.title, shape.role, shape.suspect
 
 
 def fields():
@@ -31,6 +38,7 @@ def sudoers():
 PAGES = {
     "findings.md": (findings.rules, findings.thresholds, findings.xids, findings.recoveries),
     "safety.md": (checks, sudoers),
+    "job-logs.md": (errors,),
     "commands.md": (fields,),
 }
 

@@ -17,6 +17,8 @@ from gpuctl.views.fabric.fields import link_document
 from gpuctl.views.filter import Filter
 from gpuctl.views.listing import Listing
 from gpuctl.views.printed import csv_text, table_lines
+from gpuctl.views.queue.free import FREE
+from gpuctl.views.queue.tables import ACCOUNTS, PARTITIONS, USERS, document_of
 from gpuctl.views.room import documents as room
 from gpuctl.views.room.drift import DRIFT
 from gpuctl.views.room.racks import RACKS
@@ -64,14 +66,32 @@ TABLES = {
     "racks": _Table(RACKS, room.rack_document, _a_node_answered),
     "drift": _Table(DRIFT, room.drift_document, _nvml_answered),
     "jobs": _Table(JOBS, documents.job_document, _scheduler_answered),
+    "partitions": _Table(PARTITIONS, document_of(PARTITIONS), _scheduler_answered),
+    "accounts": _Table(ACCOUNTS, document_of(ACCOUNTS), _scheduler_answered),
+    "users": _Table(USERS, document_of(USERS), _scheduler_answered),
+    "free": _Table(FREE, document_of(FREE), _scheduler_answered),
     "findings": _Table(FINDINGS, documents.finding_document, any_answer),
 }
 
 
 async def get(
     what: Literal[
-        "nodes", "gpus", "mig", "ports", "links", "mounts", "disks", "racks", "drift", "jobs", "findings"
-    ],
+        "nodes",
+        "gpus",
+        "mig",
+        "ports",
+        "links",
+        "mounts",
+        "disks",
+        "racks",
+        "drift",
+        "jobs",
+        "findings",
+        "partitions",
+        "accounts",
+        "users",
+        "free",
+    ],  # fmt: skip
     /,
     *,
     form: Annotated[Literal["table", "json", "csv", "name"], Parameter(name=("--output", "-o"))] = "table",
@@ -95,7 +115,7 @@ async def get(
     wanted = Filter(listing, expression)
     settings = (options or Options()).settings()
     output = Output(ascii_only=settings.ascii)
-    snapshot = await read_once(settings, output, () if what == "jobs" else None)
+    snapshot = await read_once(settings, output, () if what in ("jobs", "free") else None)
     note_gaps(snapshot, output)
     rows = wanted.rows(snapshot)
     if not answered(snapshot) and not rows:
@@ -109,6 +129,8 @@ async def get(
         output.say(f"no {what} match the filter" if expression else f"no {what}")
     elif form == "table":
         output.lines(table_lines(listing, snapshot, rows, output.width))
+    elif what in ("accounts", "users"):
+        print(*dict.fromkeys(row.name for row in rows), sep="\n")
     elif what == "jobs":
         print(*map(listing.key, rows), sep="\n")
     else:
@@ -118,11 +140,13 @@ async def get(
 
 def _explain_silence(what: str, snapshot: Snapshot, *, no_ssh: bool) -> None:
     """Where no source failed, because the table's own was never asked."""
-    if what == "jobs" and snapshot.scheduler is None:
+    scheduled = TABLES[what].answered is _scheduler_answered
+    if scheduled and snapshot.scheduler is None:
         raise SourceError(
-            "jobs come from a scheduler, and there is none", "Give --login HOST or --slurm-url URL"
+            f"{TABLES[what].listing.name} come from a scheduler, and there is none",
+            "Give --login HOST or --slurm-url URL",
         )
-    if what != "jobs" and _scheduler_answered(snapshot):
+    if not scheduled and _scheduler_answered(snapshot):
         if no_ssh:
             raise SourceError(f"{what} are read from the nodes", "Leave out --no-ssh")
         if all(node.report.link == "idle" for node in snapshot.nodes.values()):

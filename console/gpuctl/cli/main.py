@@ -20,6 +20,7 @@ from gpuctl.cli import (
     drain,
     get,
     jobs,
+    logs,
     mig,
     reboot,
     repair,
@@ -56,6 +57,7 @@ def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
 _COMMANDS: tuple[Callable[..., Any], ...] = (
     top.top, top.demo, get.get, snapshot.snapshot, check.check, doctor.doctor, drain.drain,
     resume.resume, repair.repair, reset.reset, reboot.reboot, clear.clear,
+    logs.logs, logs.stacks,
     jobs.cancel, jobs.requeue, jobs.hold, jobs.release, chores.kill, chores.power_limit, chores.restart,
     chores.reserve, chores.exec_, runbook.runbook,
     validate.validate, validate.suites, mig.mig, actions, sudoers.sudoers, completion,

@@ -19,9 +19,12 @@ from gpuctl.tui.screens.jobs import JobsTab
 from gpuctl.tui.screens.mig import MigTab
 from gpuctl.tui.screens.node import NodePage
 from gpuctl.tui.screens.nodes import NodesTab
+from gpuctl.tui.screens.output import OutputPage
 from gpuctl.tui.screens.overview import OverviewTab
 from gpuctl.tui.screens.port import PortPage
+from gpuctl.tui.screens.queue import QueuePage
 from gpuctl.tui.screens.room import RoomTab
+from gpuctl.tui.screens.stacks import StacksPage
 from gpuctl.tui.subject import Kind, Subject
 from gpuctl.tui.view import Page, View
 
@@ -43,6 +46,9 @@ PAGES: dict[Kind, type[Page]] = {
     "gpu": GpuPage,
     "port": PortPage,
     "job": JobPage,
+    "output": OutputPage,
+    "stacks": StacksPage,
+    "queue": QueuePage,
     "finding": FindingPage,
     "action": ActionPage,
 }

@@ -18,6 +18,9 @@ from gpuctl.tui.navigator import TABS, Navigator
 from gpuctl.tui.panes import TextPane
 from gpuctl.tui.runs import Runs
 from gpuctl.tui.screens.actions import ActionsTab
+from gpuctl.tui.screens.jobs import JobsTab
+from gpuctl.tui.screens.output import OutputPage
+from gpuctl.tui.subject import Kind, Subject
 from gpuctl.tui.view import WIDE, Open
 from gpuctl.views.pages.banner import stalled_s
 from gpuctl.views.totals import fleet_totals
@@ -32,6 +35,9 @@ _KEYS = {
     "s": "sort",
     "a": "act",
     "y": "copy",
+    "o": "job_page('output')",
+    "p": "job_page('stacks')",
+    "t": "queue",
     "exclamation_mark": "shell",
     "colon": "palette",
     "question_mark": "help",
@@ -124,6 +130,9 @@ class Workspace(Screen[None]):
             ("esc", back or ""): back,
             ("enter", "open"): not isinstance(view.pane, TextPane),
             ("a", "actions"): True,
+            ("o", "output"): self._job() and not isinstance(view, OutputPage),
+            ("t", "teams"): isinstance(view, JobsTab),
+            ("p", "stacks"): self._job() and self._navigator.pages,
             ("tab", "next pane"): len(view.panes) > 1,
             ("/", "filter"): table,
             ("s", "sort"): table,
@@ -133,6 +142,11 @@ class Workspace(Screen[None]):
             ("!", "shell"): True,
         }
         return [hint for hint, applies in hints.items() if applies]
+
+    def _job(self) -> str | None:
+        """The one that is selected, or else the one whose page this is."""
+        about = [*self._navigator.view.subjects[:1], *(page.subject for page in self._navigator.pages[-1:])]
+        return next((subject.name for subject in about if subject.kind == "job"), None)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """While the filter is being typed, every key but Esc is text."""
@@ -180,6 +194,15 @@ class Workspace(Screen[None]):
 
     async def action_act(self) -> None:
         await self._commands.act()
+
+    async def action_job_page(self, kind: Kind) -> None:
+        if job := self._job():
+            await self._navigator.open(Subject(kind, job))
+        else:
+            self._footer.tell("That works on a job's row or page.")
+
+    async def action_queue(self) -> None:
+        await self._navigator.open(Subject("queue", "and teams"))
 
     def action_copy(self) -> None:
         self._commands.copy()

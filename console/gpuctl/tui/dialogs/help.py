@@ -25,6 +25,8 @@ SECTIONS = {
         "space": "mark the row",
         "a": "actions",
         "y": "copy",
+        "o p": "a job's output, stacks",
+        "t": "the queue and the teams",
         "!": "shell on the node",
         ":": "go to a node or job",
         "n": "next fault, in Fabric",
