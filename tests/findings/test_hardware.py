@@ -92,6 +92,14 @@ def test_a_lost_gpu_explains_its_missing_mig_devices():
 def test_a_partial_view_misses_no_gpu_and_says_that_it_is_partial():
     found = only(busy(gpus=(fleet.gpu(0),), host=HostInfo(partial=True)))
     assert (found.rule, found.blind) == ("partial-view", True)
+    assert all("container" in text for text in (found.title, found.next_step, *found.evidence))
+
+
+@pytest.mark.parametrize(("kind", "rules"), [("mi300x", []), ("h100", ["no-driver"]), (None, ["no-driver"])])
+def test_another_makers_gpus_need_no_nvidia_driver(kind, rules):
+    listed = {"scheduled": fleet.scheduled(gres=(Gres(8, kind),))}
+    found = judge(busy(gpus=(), host=HostInfo(), nvml=NvmlState("no_library"), node=listed))
+    assert [one.rule for one in found] == rules
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Signs that the driver as a whole does not work."""
 
+import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -49,10 +50,14 @@ _SIGNS: dict[NvmlStatus, Sign] = {
         fallout=True,
     ),
 }
+_OTHER_MAKERS = re.compile(r"amd|instinct|radeon|mi\d{2,3}|intel|gaudi|pvc", re.IGNORECASE)
 
 
 def expects_gpus(node: Node) -> bool:
-    return bool(node.report.gpus or node.report.host.driver or (node.scheduled and node.scheduled.gres))
+    """NVIDIA's. The scheduler's name for a type is all that tells another maker's GPU from a missing one."""
+    listed = node.scheduled.gres if node.scheduled else ()
+    ours = any(not _OTHER_MAKERS.search(gres.type or "") for gres in listed)
+    return bool(node.report.gpus or node.report.host.driver or ours)
 
 
 def driver_signs(node: Node) -> Iterator[Sign]:

@@ -54,9 +54,9 @@ BLIND_SPOTS = (
     BlindSpot(
         "partial-view",
         "info",
-        "sees only the GPUs of your own job",
-        "Ask for a login that pam_slurm_adopt does not confine to a job.",
-        lambda report: "The login was put into a job's cgroup" if report.host.partial else None,
+        "a job or container may hide some GPUs",
+        "Watch it from outside any container, by a login that pam_slurm_adopt does not confine to a job.",
+        lambda report: "The probe runs inside a job or a container" if report.host.partial else None,
     ),
 )
 

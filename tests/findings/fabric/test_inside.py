@@ -134,3 +134,24 @@ def test_gpudirect_is_a_finding_only_where_peers_have_it():
     without = {"peermem": False, "open_driver": False}
     assert only(board(**without), board(name="gpu-a02")).rule == "gpudirect-off"
     assert judge(board(**without), board(name="gpu-a02", **without)) == []
+
+
+def test_links_to_the_gpus_of_other_guests_are_no_fault():
+    uneven = {index: links(*range(4 + index // 4, 18), fabric=None) for index in range(8)}
+    assert only(board(gpu=uneven, devices=())).rule == "nvlink-down"
+    assert judge(board(gpu=uneven, devices=(), virtual_machine=True)) == []
+
+
+def test_a_lone_gpu_needs_no_nvlink():
+    alone = {0: links(*range(18)), **dict.fromkeys(range(1, 8))}
+    assert judge(replace(board(gpu=alone), scheduled=None)) == []
+
+
+def test_a_gpu_that_draws_a_desktop_at_idle_clocks_may_keep_a_slow_link():
+    dozing = {"util_pct": 40, "pcie_gen": 1, "clock_reasons": 0x1 | 0x4}
+    assert judge(board(gpu=GEN5), readings={"gpu-a01": {0: dozing}}) == []
+
+
+def test_the_pcie_error_of_leaving_the_bus_is_no_second_finding():
+    gone = board(xid(79, 0), gpu={0: {"status": "lost"}}, slot={"errors": {"fatal": 1}})
+    assert only(gone).rule == "gpu-lost"

@@ -161,3 +161,9 @@ def test_only_a_job_of_several_nodes_needs_the_datapath_manager():
     jobs = [fleet.job("1", ("n0", "n1")), fleet.job("2", ("n0",))]
     assert only(mega(), mega("n1", manager_running=True), jobs=jobs).jobs == ("1",)
     assert judge(mega(), jobs=[replace(jobs[0], started_at=NOW - 30), jobs[1]]) == []
+
+
+def test_a_port_that_never_had_a_cable_does_not_flap():
+    tries = HostEvent("link_down", "eth2: Link down", NOW - 900, NOW - 60, "eth2", 12)
+    bare = {**ROCE, **FELL, "phys_state": "NoCarrier", "counters": {"carrier_down_count": 1}}
+    assert judge(*(node(n, bare, kernel=KernelLog("kmsg", host_events=(tries,))) for n in range(2))) == []

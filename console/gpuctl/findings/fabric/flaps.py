@@ -28,6 +28,8 @@ def flaps_of(snapshot: Snapshot, node: Node, port: PortState, thresholds: Thresh
     seen = f"went down {counted(watched, 'time')} within the last hour"
     if watched >= thresholds.flaps_per_hour:
         return Flaps("flapping", seen)
+    if port.state == "down" and not port.has_been_up and not watched:
+        return None  # A port with no cable logs that it is down whenever it is switched on.
     if logged := _logged(snapshot.taken_at, node, port, thresholds):
         return logged
     downs, often = downs_since_boot(port), None

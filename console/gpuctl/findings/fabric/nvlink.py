@@ -8,6 +8,7 @@ from gpuctl.findings.hardware import hardware_findings
 from gpuctl.findings.scheduler import expected_away
 from gpuctl.findings.sign import gpu_name
 from gpuctl.findings.thresholds import Thresholds
+from gpuctl.findings.wording import command
 from gpuctl.model.finding import Finding
 from gpuctl.model.gpu import GpuState
 from gpuctl.model.node import Node
@@ -35,7 +36,7 @@ def _manager(node: Node) -> Finding | None:
     manager = inside.fabric_manager
     waiting = [gpu for gpu in node.report.gpus if gpu.fabric and gpu.fabric.state != "completed"]
     evidence = [f"{counted(len(waiting), 'GPU')} not registered with the NVSwitch fabric"] * bool(waiting)
-    advice = f"run `gpuctl restart {node.name} nvidia-fabricmanager` once the node is empty"
+    advice = f"run `{command('restart', [node.name])} nvidia-fabricmanager` once the node is empty"
     if manager and manager.running is False and (waiting or inside.of_kind("nvswitch")):
         evidence.append("No nv-fabricmanager process runs, so new CUDA programs can fail with error 802")
         if manager.version not in (None, driver):
@@ -59,6 +60,9 @@ def _lost_links(node: Node) -> Finding | None:
         return None
     inside = node.report.interconnect
     switched = bool(inside.of_kind("nvswitch")) or any(gpu.fabric for gpu in gpus)
+    # A guest's links to the GPUs of other guests are switched off, and that leaves the counts uneven.
+    if len(node.report.gpus) == 1 or (inside.virtual_machine and not switched):
+        return None
     up = {gpu.pci: len(gpu.nvlinks) - len(down[gpu.pci]) for gpu in gpus}
     short = []
     for gpu in gpus:

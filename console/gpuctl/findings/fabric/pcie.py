@@ -16,7 +16,9 @@ from gpuctl.model.node import Node
 from gpuctl.model.port import PortState
 from gpuctl.model.readings import GPU
 from gpuctl.model.snapshot import Gpu, Snapshot
+from gpuctl.model.text import counted
 
+_IDLE = 0x1  # The lowest bit of the clock reasons.
 _RESEAT = "power the node off and on; if the link stays so, have the card reseated"
 
 
@@ -44,6 +46,8 @@ def gpu_link_findings(snapshot: Snapshot, history: History, thresholds: Threshol
     busy = arrays.live_gpus & (arrays.gpu[:, GPU.column["util_pct"]] >= thresholds.pcie_load_pct)
     for beat in history.gpu.beats("util_pct", snapshot.taken_at)[-1:]:
         busy[: len(beat)] &= ~(beat < thresholds.pcie_load_pct)
+    # A desktop can use a third of a GPU without waking it.
+    busy &= np.nan_to_num(arrays.gpu[:, GPU.column["clock_reasons"]]) % 2 != _IDLE
     readings = np.nan_to_num(arrays.gpu[:, [GPU.column["pcie_gen"], GPU.column["pcie_width"]]])
     gens, widths = (readings * busy[:, None]).astype(int).T.tolist()
     for node in snapshot.nodes.values():
@@ -83,7 +87,8 @@ def _gpu_finding(node: Node, gpus: list[Gpu]) -> Finding:
 def bus_findings(node: Node, now: float, thresholds: Thresholds) -> Iterator[Finding]:
     """A hypervisor makes up the links that its guest sees, so there only errors count."""
     inside = node.report.interconnect
-    errors = [(device, line) for device in inside.devices for line in _errors(device)]
+    lost = {gpu.pci for gpu in node.report.gpus if gpu.status == "lost"}  # Leaving the bus is a fatal error.
+    errors = [(one, line) for one in inside.devices if one.pci not in lost for line in _errors(one)]
     if errors:
         advice = "read the kernel's AER lines, and have the card or its riser reseated"
         yield _bus_finding(node, "pcie-errors", "PCIe errors on {}", advice, errors)
@@ -106,7 +111,7 @@ def _is_awake(node: Node, device: PciDevice) -> bool:
 
 def _errors(device: PciDevice) -> Iterator[str]:
     if fatal := (device.errors or {}).get("fatal"):
-        yield f"had {fatal:,} fatal AER errors since boot"
+        yield f"had {counted(fatal, 'fatal AER error')} since boot"
     yield from (f"has errors: {line}" for line in excesses(device.rises, PCIE_LIMITS))
 
 

@@ -48,13 +48,14 @@ class EthernetPort(Port):
 
 
 def plain_interfaces() -> "list[str]":
-    """Those with a card of their own. That leaves out bridges, bonds, RDMA ports and the BMC's USB link."""
+    """Wired, with a card of their own: no bridge, bond or RDMA port, nor the BMC's USB link."""
     root = rooted("/sys/class/net")
     return [
         name
         for name in names_in(root)
         if os.path.isdir(f"{root}/{name}/device")
         and read_text(f"{root}/{name}/type") == _ARPHRD_ETHER
+        and not os.path.lexists(f"{root}/{name}/phy80211")
         and not names_in(f"{root}/{name}/device/infiniband")
         and "/usb" not in os.path.realpath(f"{root}/{name}/device")
     ]
