@@ -1,7 +1,7 @@
 import pytest
 
 from gpuctl.model.kernel import KernelLog
-from gpuctl.model.report import NvmlState
+from gpuctl.model.report import NodeReport, NvmlState
 from gpuctl.model.snapshot import Source
 from gpuctl.views.verdict import judge
 from tests import fleet
@@ -29,3 +29,12 @@ WARNING = fleet.finding(severity="warning")
 )
 def test_what_cannot_be_seen_is_never_ok(node, fields, status):
     assert judge(fleet.snapshot(node, **fields)).status == status
+
+
+def test_a_gap_says_why_once_for_all_its_nodes():
+    deaf = [fleet.node(name, report=fleet.report(kernel=KernelLog(error="denied"))) for name in ("n1", "n2")]
+    barred = fleet.node("n3", reach="unprobed", report=NodeReport("failed", "no_job"))
+    assert judge(fleet.snapshot(*deaf, barred)).gaps == [
+        "cannot see all of n[1-2]: the kernel log cannot be read",
+        "cannot see all of n3: only users with a job there may log in",
+    ]

@@ -11,8 +11,7 @@ from gpuctl.model.snapshot import Snapshot
 from gpuctl.model.text import one_line
 from gpuctl.views import look, trouble
 from gpuctl.views.documents import finding_document
-from gpuctl.views.fabric.fields import not_checked
-from gpuctl.views.verdict import Verdict, judge
+from gpuctl.views.verdict import Verdict, judge, not_checked
 
 EXIT_STATUS = {"ok": 0, "warning": 1, "critical": 2, "unknown": 3}
 

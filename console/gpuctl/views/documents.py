@@ -37,6 +37,7 @@ def snapshot_document(snapshot: Snapshot) -> Document:
 
 def node_document(snapshot: Snapshot, node: Node) -> Document:
     report, scheduled = node.report, node.scheduled
+    outdated = report.nvml.status == "ok" and node.reach != "ok"  # Unlike a fault, health does not keep.
     return {
         "name": node.name,
         "reach": node.reach,
@@ -51,7 +52,7 @@ def node_document(snapshot: Snapshot, node: Node) -> Document:
         **_fields(report.host),
         **_fields(snapshot.host(node)),
         "gpu_age_s": _rounded(snapshot.gpu_age_s(node)),
-        "nvml": None if node.reach == "unprobed" else _fields(report.nvml),
+        "nvml": None if node.reach == "unprobed" or outdated else _fields(report.nvml),
         "kernel_log": {
             **_fields(report.kernel),
             "events": list(map(_fields, report.kernel.events)),
@@ -98,6 +99,7 @@ def port_document(snapshot: Snapshot, port: Port) -> Document:
     return {
         "node": port.node.name,
         **_fields(port.state),
+        "state": "unknown" if port.state.state == "active" and port.node.reach != "ok" else port.state.state,
         **fabric.of_port(port),
         "age_s": _rounded(snapshot.age_s(port.node)),
         **_fields(port.readings),

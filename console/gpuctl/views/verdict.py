@@ -9,6 +9,7 @@ from gpuctl.model.hostlist import fold
 from gpuctl.model.node import Node
 from gpuctl.model.snapshot import Snapshot
 from gpuctl.model.text import counted
+from gpuctl.views.fabric.inside import unchecked
 
 Status = Literal["ok", "warning", "critical", "unknown"]
 
@@ -44,10 +45,11 @@ def judge(snapshot: Snapshot) -> Verdict:
         for node in snapshot.nodes.values()
         if node.name not in drained
         and not _has(node, "powered_down")
-        and ((node.name not in reserved and node.name not in excused) or _in_sight(node))
+        and ((node.name not in reserved and node.name not in excused) or not _hidden(node))
     ]
-    if unseen := [node.name for node in expected if not _in_sight(node)]:
-        gaps.append(f"cannot see all of {fold(unseen)}")
+    unseen = {node.name: why for node in expected if (why := _hidden(node))}
+    for reason in dict.fromkeys(unseen.values()):
+        gaps.append(f"cannot see all of {fold(name for name in unseen if unseen[name] == reason)}: {reason}")
     if not snapshot.nodes:
         gaps.append("no node was found")
 
@@ -68,8 +70,25 @@ def _has(node: Node, flag: str) -> bool:
     return node.scheduled is not None and flag in node.scheduled.flags
 
 
-def _in_sight(node: Node) -> bool:
+def _hidden(node: Node) -> str | None:
+    """Why a fault could go unseen on it."""
     report = node.report
-    has_gpus = node.scheduled is None or bool(node.scheduled.gres)
-    sees_gpus = report.nvml.status == "ok" and not report.host.partial
-    return node.reach == "ok" and report.kernel.source is not None and (sees_gpus or not has_gpus)
+    if report.failure == "no_job":
+        return "only users with a job there may log in"
+    if node.reach != "ok":
+        return "not dialled" if report.link == "idle" else "no readings arrive"
+    if node.scheduled is None or node.scheduled.gres:
+        if report.nvml.status != "ok":
+            return f"NVML does not answer ({report.nvml.status.replace('_', ' ')})"
+        if report.host.partial:
+            return "a job or container may hide some GPUs"
+    return None if report.kernel.source else "the kernel log cannot be read"
+
+
+def not_checked(snapshot: Snapshot) -> list[str]:
+    """What the rules left out on nodes that did answer. It does not change the verdict."""
+    live = [node for node in snapshot.nodes.values() if node.reach == "ok"]
+    gaps = list(dict.fromkeys(gap for node in live if node.report.ports for gap in unchecked(node)))
+    if wrapped := [node.name for node in live if node.report.kernel.truncated]:
+        gaps.append(f"Xids that the kernel log of {fold(wrapped)} no longer holds")
+    return gaps
