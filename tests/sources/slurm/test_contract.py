@@ -258,3 +258,15 @@ async def test_missing_commands_name_the_other_ways_in(monkeypatch, tmp_path):
     with pytest.raises(SourceError, match=r"scontrol was not found on this machine.*--login"):
         await slurm.read()
     await slurm.close()
+
+
+async def test_a_nodes_comment_adds_no_node(lab, connect):
+    slurm = connect("commands")
+    names = [node.name for node in await slurm.read_nodes()]
+    comment = "Comment=x\n\nNodeName=ghost State=IDLE BootTime=None"
+    await slurm.send(Command(("scontrol", "update", f"NodeName={names[0]}", comment)))
+    try:
+        assert "NodeName=ghost" in await slurm.send(Command(("scontrol", "show", "node", names[0])))
+        assert [node.name for node in await slurm.read_nodes()] == names
+    finally:
+        await slurm.send(Command(("scontrol", "update", f"NodeName={names[0]}", "Comment=")))

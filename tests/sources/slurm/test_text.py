@@ -131,3 +131,9 @@ def test_a_comment_cannot_change_another_node(boot):
     comment = "   Comment=x\n\n" + node("n1", "IDLE", boot=boot)
     nodes = scontrol.read_nodes(node("n1", "DOWN") + node("n2", "IDLE", comment), MARK).items
     assert [(each.name, each.state) for each in nodes] == [("n1", "down"), ("n2", "idle")]
+
+
+def test_only_a_node_that_never_booted_and_follows_a_comment_is_in_doubt():
+    cold = [node(name, "IDLE+CLOUD", boot="None") for name in ("c1", "c2", "c3", "c4")]
+    text = cold[0] + node("n1", "IDLE", "   Comment=x\n") + cold[1] + cold[2] + node("n2", "IDLE") + cold[3]
+    assert scontrol.doubtful_nodes(text, MARK) == {"c2", "c3"}

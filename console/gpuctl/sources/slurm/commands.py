@@ -44,6 +44,7 @@ class SlurmCommands(JobNames):
         )
         # A cluster need have no topology, so a failure to read it is no warning.
         self._topology = Seldom("topology", self._read_topology, scontrol.Topology())
+        self._node_names = Seldom("node names", self._read_node_names, frozenset[str]())
         self._holdings: dict[_Run, Holding] = {}
 
     async def read(self) -> Schedule:
@@ -140,9 +141,17 @@ class SlurmCommands(JobNames):
 
     async def _read_nodes(self) -> Parsed[ScheduledNode]:
         mark = queries.new_mark()
-        nodes = await asyncio.to_thread(scontrol.read_nodes, await self._query(queries.NODES, mark), mark)
+        text = await self._query(queries.NODES, mark)
+        nodes = await asyncio.to_thread(scontrol.read_nodes, text, mark)
+        doubtful = await asyncio.to_thread(scontrol.doubtful_nodes, text, mark)
+        listed = await self._node_names.get() if doubtful else None
+        forged = doubtful - listed if listed else set()
+        real = (node for node in nodes.items if node.name not in forged or node.booted_at)
         topology = await self._topology.get()
-        return Parsed(tuple(map(topology.place, nodes.items)), nodes.skipped)
+        return Parsed(tuple(map(topology.place, real)), nodes.skipped)
+
+    async def _read_node_names(self) -> frozenset[str]:
+        return frozenset((await self._query(queries.NODE_NAMES)).split())
 
     async def _read_holdings(
         self, records: Sequence[JobRecord], nodes: Sequence[ScheduledNode]

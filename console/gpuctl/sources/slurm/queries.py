@@ -10,6 +10,7 @@ import string
 from datetime import UTC, datetime
 
 NODES = ("scontrol", "--all", "--details", "show", "node")
+NODE_NAMES = ("sinfo", "--all", "--local", "--noheader", "--Node", "--format=%N")
 JOB_DETAILS = ("scontrol", "--all", "--local", "--details", "--oneliner", "show", "job")
 PARTITIONS = ("scontrol", "--all", "--oneliner", "show", "partition")
 RESERVATIONS = ("scontrol", "--oneliner", "show", "reservation")

@@ -13,6 +13,7 @@ from gpuctl.sources.slurm.records import NodeRecord, Parsed, hosts, names, read_
 _FIELD = re.compile(r"(?<!\S)(\w+)=(\S*)")
 _NEXT_NODE = re.compile(r"\n\n *(?=NodeName=)")
 _FREE_TEXT = re.compile(r"\s(?=(?:Reason|Comment|Extra)=)")
+_COMMENT = re.compile(r"(?:Comment|Extra)=")
 # Slurm signs a reason's first line, and indents the others by ten spaces.
 _REASON = re.compile(r"Reason=(.*)((?:\n {10}.*)*)")
 _SIGNATURE = re.compile(r"(.*) \[([^\s\[]*)@([^\s@]*)\]")
@@ -39,6 +40,18 @@ def read_nodes(text: str, mark: str) -> Parsed[ScheduledNode]:
         if node.name not in nodes or node.booted_at:
             nodes[node.name] = node
     return Parsed(tuple(nodes.values()), parsed.skipped)
+
+
+def doubtful_nodes(text: str, mark: str) -> set[str]:
+    """Records that may be the rest of a comment. A node that has never booted looks just the same."""
+    names, in_comment = set(), False
+    for record in _NEXT_NODE.split(text) if _COMMENT.search(text) else ():
+        if mark in record.partition("BootTime=")[2].partition(" ")[0]:
+            in_comment = False
+        elif in_comment:
+            names.add(_fields(record)["NodeName"])
+        in_comment = in_comment or bool(_COMMENT.search(record))
+    return names
 
 
 def _node(record: str, mark: str) -> ScheduledNode:
