@@ -2,7 +2,10 @@ import asyncio
 
 import pytest
 
+from gpuctl.transport.ssh.config import HostConfig
 from gpuctl.transport.ssh.gate import FIRST_CREDIT
+from gpuctl.transport.ssh.keys import Keyring
+from gpuctl.transport.ssh.library import asyncssh
 from gpuctl.transport.ssh.remote import RemoteHost
 from tests.transport.ssh.site import USER, failure, keygen, public, says
 
@@ -118,3 +121,19 @@ async def test_nodes_that_admit_only_users_with_jobs_never_stop_the_dialling(sit
     for name in [*(f"busy{number}" for number in range(FIRST_CREDIT + 1)), "system"]:
         assert (await failure(dialer, name)).kind == "no_job"
     assert await failure(dialer, "open") is None
+
+
+async def test_a_cancel_that_comes_with_the_agents_answer_is_not_lost(monkeypatch):
+    async def get_keys(agent):
+        login.cancel()
+        return []
+
+    async def offer():
+        async with Keyring().offer(HostConfig("n1", [], "hostname n1\nport 22\nuser erin", None), 30):
+            await asyncio.sleep(0)
+
+    monkeypatch.setenv("SSH_AUTH_SOCK", "/nonexistent")
+    monkeypatch.setattr(asyncssh.SSHAgentClient, "get_keys", get_keys)
+    login = asyncio.ensure_future(offer())
+    await asyncio.wait([login])
+    assert login.cancelled()

@@ -124,7 +124,8 @@ async def _agent_keys(config: HostConfig, timeout: float) -> AsyncIterator[Seque
     agent = asyncssh.SSHAgentClient(socket)
     try:
         try:
-            held = await asyncio.wait_for(agent.get_keys(), timeout)
+            async with asyncio.timeout(timeout):
+                held = await agent.get_keys()
         except ValueError:
             held = []  # Its socket is stale. ssh goes on without it too.
         except TimeoutError:
