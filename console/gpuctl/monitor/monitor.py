@@ -121,7 +121,7 @@ class Monitor:
                 await asyncio.sleep(0.05)
                 entries = self._roster.entries
                 waiting = [n for n in waiting if n in entries and not self._heard(entries[n], began, samples)]
-            if beating and self._settings.observe:
+            if beating and self._settings.observe and (dial is None or dial):
                 await asyncio.sleep(self._settings.observe)
                 if self._poller:
                     await self._poller.read()

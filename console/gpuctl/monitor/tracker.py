@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from gpuctl.findings.crowds import fold_alike
 from gpuctl.findings.echoes import without_echoes
+from gpuctl.findings.jobs.causes import with_causes
+from gpuctl.findings.jobs.turns import JobTurns
 from gpuctl.findings.maintenance import quieted
 from gpuctl.findings.relapses import with_relapses
 from gpuctl.findings.rules import judge_fleet, judge_node, judge_peers
@@ -25,6 +27,7 @@ class Tracker:
         self._verdicts: dict[str, tuple[Node, float, list[Finding]]] = {}
         self._judged: list[Finding] = []
         self._judged_at = 0.0
+        self._jobs = JobTurns(thresholds)
         self.incidents = Incidents(thresholds)
 
     def findings(
@@ -41,6 +44,7 @@ class Tracker:
             alone = [finding for _, _, findings in self._verdicts.values() for finding in findings]
             self._judged = [*fold_alike(alone, self._thresholds), *judge_peers(snapshot, self._thresholds)]
         found = [*self._judged, *judge_fleet(snapshot, history, self._thresholds)]
+        found = with_causes([*found, *self._jobs.findings(snapshot, history)])
         found = list(with_relapses(without_echoes(found), snapshot, self._thresholds))
         open_ = (quieted(finding, snapshot) for finding in self.incidents.update(found, snapshot))
         return _worst_first((self.incidents.marked(finding, marks, now) for finding in open_), snapshot)

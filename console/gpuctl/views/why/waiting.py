@@ -1,0 +1,87 @@
+"""What a pending job waits for, and whether drained nodes or fragmentation are the cause."""
+
+import shlex
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gpuctl.findings.wording import command
+from gpuctl.model.capacity import Fit, fit
+from gpuctl.model.hostlist import fold
+from gpuctl.model.scheduling import Job
+from gpuctl.model.snapshot import Snapshot
+from gpuctl.model.text import counted
+from gpuctl.views.why.account import Note
+
+_OWNER = "Tell its owner, who has to change the job or submit it again."
+_WAIT = "Nothing is broken: let it wait."
+# By how Slurm's reason starts. For any other, the free GPUs are counted.
+_REASONS = {
+    "DependencyNeverSatisfied": (
+        "depends on a job that did not end as it needed, so it cannot start",
+        _OWNER,
+    ),
+    "Dependency": ("waits for another job, which it depends on", _WAIT),
+    "BeginTime": ("waits for its earliest start time", _WAIT),
+    "JobArrayTaskLimit": ("waits for other tasks of its array, of which only so many may run", _WAIT),
+    "Licenses": ("waits for a licence", _WAIT),
+    "Reservation": ("waits for its reservation to become available", _WAIT),
+    "PartitionDown": ("waits for its partition, which is down", "Ask whoever set the partition down."),
+    "PartitionInactive": ("waits for its partition, which is inactive", "Ask whoever made it inactive."),
+    "Partition": ("asks for more than its partition allows", _OWNER),
+    "BadConstraints": ("has constraints that no nodes can meet", _OWNER),
+    "Invalid": ("has an account or QOS that is not valid", _OWNER),
+    "QOS": ("is held back by a limit of its QOS", "See the limit with `sacctmgr show qos`."),
+    "Assoc": ("is held back by a limit of its account or user", "See the limit with `sacctmgr show assoc`."),
+    "Max": ("is held back by a limit of its QOS", "See the limit with `sacctmgr show qos`."),
+}
+
+
+class Wait(NamedTuple):
+    clause: str
+    """It follows "Job 4211"."""
+    next_step: str
+    facts: Sequence[Note] = ()
+    fine: Sequence[Note] = ()
+    unseen: Sequence[Note] = ()
+    in_the_way: Sequence[str] = ()
+    """Nodes out of service that keep it waiting."""
+
+
+def waits_for(snapshot: Snapshot, job: Job) -> Wait:
+    reason = job.reason or ""
+    if job.held:
+        release = f"gpuctl release {shlex.quote(job.id)}"
+        return Wait("is held, and will not start by itself", f"Ask why it is held, then run `{release}`.")
+    for start, (clause, step) in _REASONS.items():
+        if reason.startswith(start):
+            return Wait(clause, step)
+    if (room := fit(snapshot, job)) is None:
+        why = "no node of its partition is watched" if job.gpus_total else "it is not known to ask for GPUs"
+        return Wait(f"waits ({reason or 'no reason is given'})", _ask(job), unseen=[Note("Free GPUs", why)])
+    others = Note("Other needs", "CPUs, memory, features, named nodes, licences and the order of the queue")
+    return _for_gpus(job, room)._replace(facts=[Note("GPUs", room.sentence)], unseen=[others])
+
+
+def _for_gpus(job: Job, room: Fit) -> Wait:
+    out, reason = room.out_of_service, job.reason or "no reason is given"
+    not_drains = Note("Drained nodes", "it would not fit with them either")
+    match room.verdict:
+        case "too_large":
+            return Wait(f"asks for more GPUs than the watched nodes of {room.partition} have", _OWNER)
+        case "out_of_service":
+            step = f"Run `{command('why', out[:1])}`, and put back the nodes that are sound."
+            return Wait(f"waits for nodes that are out of service: {fold(out)}", step, in_the_way=out)
+        case "fragmented":
+            clause = f"waits because of fragmentation: {room.free:,} GPUs are free, but not side by side"
+            step = "Let the small jobs end, or ask its owner to spread it over more nodes."
+            return Wait(clause, step, fine=[not_drains])
+        case "busy":
+            few = Note("Fragmentation", f"not the cause: only {counted(room.free, 'GPU')} free in all")
+            return Wait("waits for GPUs that other jobs hold", _ask(job), fine=[not_drains, few])
+    clause = "waits behind jobs of higher priority" if reason.startswith("Priority") else f"waits ({reason})"
+    enough = Note("Free GPUs", "enough, on nodes that are in service")
+    return Wait(f"{clause}, though enough GPUs are free", _ask(job), fine=[enough])
+
+
+def _ask(job: Job) -> str:
+    return f"See when it may start with `squeue --start -j {shlex.quote(job.id.partition('_[')[0])}`."
