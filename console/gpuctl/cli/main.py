@@ -21,6 +21,7 @@ from gpuctl.cli import (
     get,
     jobs,
     logs,
+    marks,
     mig,
     reboot,
     repair,
@@ -31,6 +32,7 @@ from gpuctl.cli import (
     sudoers,
     top,
     validate,
+    why,
 )
 from gpuctl.cli.actions import actions
 from gpuctl.cli.output import Output
@@ -55,7 +57,8 @@ def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
 
 
 _COMMANDS: tuple[Callable[..., Any], ...] = (
-    top.top, top.demo, get.get, snapshot.snapshot, check.check, doctor.doctor, drain.drain,
+    top.top, top.demo, get.get, snapshot.snapshot, check.check, why.why,
+    marks.ack, marks.silence, marks.unsilence, doctor.doctor, drain.drain,
     resume.resume, repair.repair, reset.reset, reboot.reboot, clear.clear,
     logs.logs, logs.stacks,
     jobs.cancel, jobs.requeue, jobs.hold, jobs.release, chores.kill, chores.power_limit, chores.restart,

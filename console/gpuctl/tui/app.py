@@ -10,6 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.filter import LineFilter
 
 from gpuctl.monitor.cluster import Cluster
+from gpuctl.tui.alerts import Alerts
 from gpuctl.tui.runs import Runs
 from gpuctl.tui.terminal import Terminal
 from gpuctl.tui.typeahead import TypeAhead
@@ -31,12 +32,13 @@ class Console(App[None]):
         self.theme = "ansi-dark"
         self.animation_level = "none"
         self._cluster = cluster
+        self._alerts = Alerts(cluster, self.bell)
         self.runs = Runs(cluster)
         self.typeahead = TypeAhead(self)
         self._charset = Charset(ascii_only=cluster.settings.ascii)
 
     def get_default_screen(self) -> Workspace:
-        return Workspace(self._cluster, self.runs)
+        return Workspace(self._cluster, self.runs, self._alerts)
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), self._charset]

@@ -14,9 +14,11 @@ from gpuctl.monitor.cluster import Cluster
 from gpuctl.tui.acting import About, carry_out, watch
 from gpuctl.tui.dialogs.picker import Choice, Picker
 from gpuctl.tui.footer import Footer
+from gpuctl.tui.marking import Marking, findings_of
 from gpuctl.tui.navigator import TABS, Navigator
 from gpuctl.tui.panes import ListPane
 from gpuctl.tui.runs import Run, Runs
+from gpuctl.tui.screens.why import asked_about
 from gpuctl.tui.sequels import sequels
 from gpuctl.tui.shell import open_shell
 from gpuctl.tui.subject import Subject, copied, described, listed, selection, target_of
@@ -80,6 +82,19 @@ class Commands:
         else:
             why = "" if self._cluster.scheduler else " Draining needs a scheduler."
             self._footer.tell(f"There is no action for {about}.{why}")
+
+    async def why(self) -> None:
+        if subject := asked_about(self._navigator.view, self._snapshot):
+            await self._navigator.open(subject)
+        else:
+            self._footer.tell("Select a node, a GPU, a job or a finding to ask why.")
+
+    async def silence(self) -> None:
+        if findings := findings_of(self._snapshot, self._navigator.view.subjects):
+            marking = Marking(self._app, self._cluster, findings, self._footer.tell)
+            await self._pick("Mark", marking.choices(), about=marking.about)
+        else:
+            self._footer.tell("Select an open finding, or a node or GPU that has one of its own.")
 
     def copy(self) -> None:
         if subjects := self._subjects():

@@ -29,6 +29,8 @@ class Header(Canvas):
         self.tab = 0
         self.trail: list[str] = []
         """The pages that are open, from the first to the one in sight."""
+        self.signs: list[Text] = []
+        """Of alerts that were not delivered."""
         self._settings = settings
         self._tabs = tabs
         self._runs = runs
@@ -44,7 +46,7 @@ class Header(Canvas):
         (snapshot, totals), now = self._cluster, time.time()
         lines = [banner(snapshot, totals, self._settings, now, width), Text().join(self._labels(width))]
         lines += alerts(snapshot, self._settings, now)
-        lines += self._runs.signs(width)
+        lines += self.signs + self._runs.signs(width)
         if self.trail:
             *before, here = self._tabs[self.tab], *self.trail
             trail = Text.assemble((" › ".join([*before, ""]), look.FAINT), (here, "bold"))

@@ -25,6 +25,7 @@ from gpuctl.tui.screens.port import PortPage
 from gpuctl.tui.screens.queue import QueuePage
 from gpuctl.tui.screens.room import RoomTab
 from gpuctl.tui.screens.stacks import StacksPage
+from gpuctl.tui.screens.why import WhyPage
 from gpuctl.tui.subject import Kind, Subject
 from gpuctl.tui.view import Page, View
 
@@ -50,6 +51,7 @@ PAGES: dict[Kind, type[Page]] = {
     "stacks": StacksPage,
     "queue": QueuePage,
     "finding": FindingPage,
+    "why": WhyPage,
     "action": ActionPage,
 }
 

@@ -21,7 +21,7 @@ from gpuctl.views.room.storage import DiskRow, FileSystemRow, MountRow
 from gpuctl.views.tables.gpus import GpuRow
 from gpuctl.views.tables.ports import PortRow
 
-Kind = Literal["node", "gpu", "port", "job", "finding", "action", "output", "stacks", "queue"]
+Kind = Literal["node", "gpu", "port", "job", "finding", "action", "why", "output", "stacks", "queue"]
 
 
 class Subject(NamedTuple):

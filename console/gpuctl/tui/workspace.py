@@ -9,6 +9,7 @@ from textual.screen import Screen
 
 from gpuctl.model.snapshot import Snapshot
 from gpuctl.monitor.cluster import Cluster
+from gpuctl.tui.alerts import Alerts
 from gpuctl.tui.commands import Commands
 from gpuctl.tui.dialogs.help import HelpDialog
 from gpuctl.tui.filterbar import FilterBar
@@ -20,8 +21,10 @@ from gpuctl.tui.runs import Runs
 from gpuctl.tui.screens.actions import ActionsTab
 from gpuctl.tui.screens.jobs import JobsTab
 from gpuctl.tui.screens.output import OutputPage
+from gpuctl.tui.screens.why import WhyPage
 from gpuctl.tui.subject import Kind, Subject
 from gpuctl.tui.view import WIDE, Open
+from gpuctl.views import look
 from gpuctl.views.pages.banner import stalled_s
 from gpuctl.views.totals import fleet_totals
 
@@ -34,6 +37,8 @@ _KEYS = {
     "space": "mark",
     "s": "sort",
     "a": "act",
+    "w": "why",
+    "m": "silence",
     "y": "copy",
     "o": "job_page('output')",
     "p": "job_page('stacks')",
@@ -51,8 +56,9 @@ class Workspace(Screen[None]):
     VERTICAL_BREAKPOINTS = [(0, "tiny"), (16, "short"), (36, "tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [Binding(key, does, priority=True) for key, does in _KEYS.items()]
 
-    def __init__(self, cluster: Cluster, runs: Runs) -> None:
+    def __init__(self, cluster: Cluster, runs: Runs, alerts: Alerts) -> None:
         super().__init__()
+        self._alerts = alerts
         self._cluster = cluster
         self._runs = runs
         self._at_journal = False
@@ -70,6 +76,7 @@ class Workspace(Screen[None]):
         self._show(self._cluster.monitor.snapshot)
         self.set_interval(1, self._watch_the_clock)
         self.run_worker(self._recall())
+        self.run_worker(self._alerts.deliver())
 
     async def _recall(self) -> None:
         await self._runs.recall()
@@ -90,6 +97,8 @@ class Workspace(Screen[None]):
         self._navigator.view.update(self._cluster.monitor.snapshot)
 
     def _show(self, snapshot: Snapshot) -> None:
+        if news := self._alerts.hear(snapshot):
+            self._footer.tell(news, look.CRITICAL)
         totals = fleet_totals(snapshot)
         self._navigator.overview.trends.record(snapshot, totals)
         self._navigator.view.update(snapshot)
@@ -103,6 +112,7 @@ class Workspace(Screen[None]):
         """A monitor that has stalled sends nothing, so only the clock can tell."""
         stalled = stalled_s(self._cluster.monitor.snapshot, self._cluster.settings, time.time())
         self._navigator.set_class(stalled is not None, "stalled")
+        self._header.signs = self._alerts.signs()
         self._header.redraw()
 
     def _arrived(self) -> None:
@@ -130,6 +140,7 @@ class Workspace(Screen[None]):
             ("esc", back or ""): back,
             ("enter", "open"): not isinstance(view.pane, TextPane),
             ("a", "actions"): True,
+            ("w", "why"): not isinstance(view, WhyPage),
             ("o", "output"): self._job() and not isinstance(view, OutputPage),
             ("t", "teams"): isinstance(view, JobsTab),
             ("p", "stacks"): self._job() and self._navigator.pages,
@@ -203,6 +214,12 @@ class Workspace(Screen[None]):
 
     async def action_queue(self) -> None:
         await self._navigator.open(Subject("queue", "and teams"))
+
+    async def action_why(self) -> None:
+        await self._commands.why()
+
+    async def action_silence(self) -> None:
+        await self._commands.silence()
 
     def action_copy(self) -> None:
         self._commands.copy()

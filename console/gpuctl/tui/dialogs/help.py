@@ -24,6 +24,8 @@ SECTIONS = {
         "s": "sort; again to reverse",
         "space": "mark the row",
         "a": "actions",
+        "w": "why: the diagnosis",
+        "m": "acknowledge, silence",
         "y": "copy",
         "o p": "a job's output, stacks",
         "t": "the queue and the teams",

@@ -40,7 +40,8 @@ class FindingPage(Page):
 
     def update(self, snapshot: Snapshot) -> None:
         current = self.subject.finding(snapshot)
-        self._finding = current or self._finding
+        ended = next((one for one in snapshot.ended if one.id == self.subject.name), None)
+        self._finding = current or ended or self._finding
         super().update(snapshot)
         closed = [] if current else [Text("This finding has closed.", "bold")]
         self._account.show(Group(*closed, *([account(snapshot, self._finding)] if self._finding else [])))

@@ -74,8 +74,8 @@ def _state_style(_: Snapshot, row: MountRow | FileSystemRow) -> str:
     return _STATE_STYLE.get(row.mount.state, look.PLAIN)
 
 
-def _used_style(_: Snapshot, row: MountRow | FileSystemRow) -> str:
-    full = (row.mount.used_pct or 0) >= Thresholds().full_pct and not row.mount.read_only
+def _used_style(snapshot: Snapshot, row: MountRow | FileSystemRow) -> str:
+    full = (row.mount.used_pct or 0) >= Thresholds(**snapshot.thresholds).full_pct and not row.mount.read_only
     return look.WARNING if full else look.PLAIN
 
 
