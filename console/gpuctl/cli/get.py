@@ -91,7 +91,7 @@ async def get(
         "accounts",
         "users",
         "free",
-    ],  # fmt: skip
+    ],
     /,
     *,
     form: Annotated[Literal["table", "json", "csv", "name"], Parameter(name=("--output", "-o"))] = "table",
