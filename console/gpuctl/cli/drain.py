@@ -22,6 +22,6 @@ async def drain(
 
     Example: gpuctl drain gpu-a07 --reason 'Xid 79 on GPU 3'
     """
-    return await act(
-        Drain(target_nodes(targets), checked_reason(reason), wait_seconds(wait)), options or ActionOptions()
-    )
+    options = options or ActionOptions()
+    action = Drain(target_nodes(targets), checked_reason(reason), wait_seconds(wait, options))
+    return await act(action, options)

@@ -112,8 +112,8 @@ class DisruptionOptions(ActionOptions):
 
     @property
     def policy(self) -> JobPolicy:
-        return JobPolicy(wait_seconds(self.wait), self.requeue)
+        return JobPolicy(wait_seconds(self.wait, self), self.requeue or self.settings().requeue)
 
 
-def wait_seconds(wait: str | None) -> float | None:
-    return None if wait is None else parse_span(wait, "--wait")
+def wait_seconds(wait: str | None, options: Options) -> float | None:
+    return options.settings().wait if wait is None else parse_span(wait, "--wait")

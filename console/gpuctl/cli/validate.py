@@ -27,7 +27,7 @@ async def validate(
     """
     options = options or ActionOptions()
     name = suite_named(suite, options.settings().suites).name
-    return await act(Validate(target_nodes(targets), name, wait_seconds(wait)), options)
+    return await act(Validate(target_nodes(targets), name, wait_seconds(wait, options)), options)
 
 
 def suites(*, form: Format = "table", options: Options | None = None) -> int:

@@ -12,7 +12,7 @@ from gpuctl.model.burnin.suite import SuiteTable
 SchedulerName = Literal["auto", "slurm", "none"]
 Service = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_.@-]{0,99}\Z")]
 
-SPANS = frozenset({"interval", "scheduler_interval", "timeout", "observe", "reboot_timeout"})
+SPANS = frozenset({"interval", "scheduler_interval", "timeout", "observe", "reboot_timeout", "wait"})
 """Seconds, which people may write as `90s` or `5m`."""
 
 
@@ -46,6 +46,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     max_nodes: Annotated[int, Meta(ge=1)] = 8
     batch_size: Annotated[int, Meta(ge=1)] = 4
     """Nodes at a time in a destructive action, after the first alone."""
+    wait: Annotated[float, Meta(ge=0)] | None = None
+    requeue: bool = False
+    """Both say what a command does about running jobs."""
     gpu_services: tuple[Service, ...] = ("nvidia-dcgm", "dcgm-exporter", "nvidia-dcgm-exporter", "nvsm")
     """They hold the GPUs open. Those that run are stopped for a reset, and started again."""
     restart_services: tuple[Service, ...] = ("nvidia-fabricmanager", "nvidia-persistenced", "slurmd")
