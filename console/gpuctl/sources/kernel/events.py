@@ -54,12 +54,13 @@ class EventLog:
         entries = sorted(entry for series in self._series.values() for entry in series)
         return tuple(entry.event for entry in entries)
 
-    def add(self, text: str, at: float | None) -> None:
+    def add(self, text: str, at: float | None, count: int = 1) -> None:
+        """`count` is how many lines like it the text stands for."""
         message = self._rejoined(bare_message(text[:MAX_MESSAGE_CHARS]))
         if event := read_event(message, at):
             if event.pci in self._uuids:
                 event = replace(event, uuid=self._uuids[event.pci])
-            self._keep(event)
+            self._keep(event if count == 1 else replace(event, count=count))
         elif message.startswith(_OPENING):
             self._unfinished = message[:MAX_MESSAGE_CHARS]
         elif (identity := read_identity(message)) and len(self._uuids) < MAX_SERIES:

@@ -36,7 +36,7 @@ _SHAPES: tuple[tuple[HostEventKind, str], ...] = (
     (
         "link_down",
         r"(?:\S+ \S+ )?(?P<subject>[\w.-]+):? "
-        r"(?:NIC Link is Down|Link down|Device link is down|Port: \d+ Link DOWN)",
+        r"(?:NIC Link is Down|Link down|Device link is down|Port: \d+ Link DOWN|[Ll]ost carrier)",
     ),
 )
 _PATTERNS = tuple((kind, re.compile(pattern, re.ASCII)) for kind, pattern in _SHAPES)

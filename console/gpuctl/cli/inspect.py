@@ -1,0 +1,48 @@
+"""`gpuctl inspect`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from gpuctl.cli.options import Format, Options
+from gpuctl.cli.output import Output
+from gpuctl.findings.thresholds import Thresholds
+from gpuctl.model.errors import UsageError
+from gpuctl.monitor.offline import inspect_dumps
+from gpuctl.monitor.overrides import read_overrides
+from gpuctl.sources.dumps.scanner import read_dump
+from gpuctl.views.inspection import inspection_document, inspection_lines
+
+
+def inspect(
+    files: Annotated[list[str], Parameter(name="FILE", help="Saved output, or - for stdin.")],
+    /,
+    *,
+    form: Format = "table",
+    cluster: Annotated[str | None, Parameter(alias="-c", help="Use this cluster's thresholds.")] = None,
+    config: Annotated[Path | None, Parameter(help="Read this config file alone.")] = None,
+    ascii_only: Annotated[bool, Parameter(name="--ascii", help="Print only ASCII.")] = False,
+) -> int:
+    """Diagnose from saved or pasted outputs, with no cluster.
+
+    Reads nvidia-smi, nvidia-bug-report.log.gz, dmesg, journalctl, ibstat, Slurm's JSON and job logs,
+    also as pdsh and clush print them.
+
+    Example: pdsh -w 'gpu-a[01-08]' 'nvidia-smi -q -x; sudo dmesg -T' | gpuctl inspect -
+    """
+    settings = Options(cluster=cluster, config=config, ascii=ascii_only).settings()
+    output = Output(ascii_only=settings.ascii)
+    if "-" in files and sys.stdin.isatty():
+        output.say("paste the output, then press Ctrl-D")
+    thresholds = Thresholds(**read_overrides(settings.thresholds))
+    inspection = inspect_dumps([read_dump(path) for path in dict.fromkeys(files)], thresholds)
+    if form == "json":
+        output.json(inspection_document(inspection))
+    else:
+        output.lines(inspection_lines(inspection, output.width))
+    if not any(file.kinds for file in inspection.files):
+        names = ", ".join(file.name for file in inspection.files[:3])
+        raise UsageError(f"no known format in {names}", "See `gpuctl inspect --help` for what it reads")
+    return 0
