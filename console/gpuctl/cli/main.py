@@ -35,6 +35,7 @@ from gpuctl.cli import (
     why,
 )
 from gpuctl.cli.actions import actions
+from gpuctl.cli.inspect import inspect as inspect_files
 from gpuctl.cli.output import Output
 from gpuctl.model.errors import GpuctlError, UsageError
 
@@ -57,7 +58,8 @@ def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
 
 
 _COMMANDS: tuple[Callable[..., Any], ...] = (
-    top.top, top.demo, get.get, snapshot.snapshot, check.check, why.why,
+    top.top, top.demo, get.get, snapshot.snapshot, check.check,
+    inspect_files, why.why,
     marks.ack, marks.silence, marks.unsilence, doctor.doctor, drain.drain,
     resume.resume, repair.repair, reset.reset, reboot.reboot, clear.clear,
     logs.logs, logs.stacks,

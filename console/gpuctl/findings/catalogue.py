@@ -39,6 +39,7 @@ RULES = {
     "host-key-unknown": "Blind: host keys are not in `known_hosts`.",
     "host-key-changed": "Blind: host keys have changed or are revoked.",
     "no-python": "Blind: nodes have no Python for the probe.",
+    "smi-only": "Blind: nodes without Python are read through nvidia-smi, which shows only their GPUs.",
     "probe-failed": "Blind: the login works, but the probe dies.",
     "no-nvml": "Blind: a driver is loaded, but its library is not found.",
     "partial-view": "Blind: the login is confined to a job, and sees only that job's GPUs.",

@@ -7,6 +7,7 @@ from gpuctl.findings.driver import expects_gpus
 from gpuctl.findings.thresholds import Thresholds
 from gpuctl.findings.wording import shortened
 from gpuctl.model.finding import Finding, Severity
+from gpuctl.model.inspection import NO_PYTHON
 from gpuctl.model.node import Node
 from gpuctl.model.report import NodeReport
 from gpuctl.model.snapshot import Snapshot
@@ -50,6 +51,13 @@ BLIND_SPOTS = (
             if report.nvml.status == "no_library" and report.host.driver
             else None
         ),
+    ),
+    BlindSpot(
+        "smi-only",
+        "info",
+        "no Python: sees no ports, mounts or ranks",
+        "Install Python 3.6 or later on the nodes; it needs no packages.",
+        lambda report: "GPUs are read through nvidia-smi" if report.host.python == NO_PYTHON else None,
     ),
     BlindSpot(
         "partial-view",

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from gpuctl.model.errors import DialError, GpuctlError
+from gpuctl.model.inspection import NO_PYTHON
 from gpuctl.model.node import Node
 from gpuctl.model.snapshot import Snapshot
 from gpuctl.model.text import counted
@@ -79,7 +80,10 @@ def _node(node: Node, *, local: bool) -> Iterator[LinkTest]:
         silent = "the probe sent nothing in time. Look for a shell start-up file that waits"
         yield LinkTest("python", "failed", report.error or silent, name)
         return
-    yield LinkTest("python", "ok", f"the probe runs on Python {report.host.python}", name)
+    if report.host.python == NO_PYTHON:
+        yield LinkTest("python", "limited", "none, so only nvidia-smi is read. Install python3", name)
+    else:
+        yield LinkTest("python", "ok", f"the probe runs on Python {report.host.python}", name)
     nvml = report.nvml
     if nvml.status != "ok":
         remedy = _NVML_REMEDY.get(nvml.status, "Try `nvidia-smi` there")
