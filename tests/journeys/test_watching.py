@@ -12,6 +12,11 @@ from tests.lab.waiting import wait_for
 QUICK = ("--interval", "0.5", "--scheduler-interval", "1")
 
 
+def choose(console, label):
+    console.press("a")
+    console.press(console.wait_for(rf"│ +(\w) {label}  ")[1])
+
+
 def test_a_fault_is_seen_with_its_job_drained_from_the_screen_and_resumed(lab, separate_users):
     job = lab.train("gpu-a[01-02]", 4, name="pretrain")
     hardware = lab.nodes["gpu-a02"].hardware
@@ -28,9 +33,7 @@ def test_a_fault_is_seen_with_its_job_drained_from_the_screen_and_resumed(lab, s
     hardware.xid(2, 79)
     console.wait_for(rf"gpu-a02:2 .*Xid 79.* {job.id} ada", timeout=5)
 
-    console.press("a")
-    console.wait_for("Drain")
-    console.press("Enter")
+    choose(console, "Drain")
     console.wait_for("Reason")
     console.press("Enter")
     console.wait_for(r"State=DRAIN[\s\S]*\?")
@@ -52,9 +55,7 @@ def test_a_fault_is_seen_with_its_job_drained_from_the_screen_and_resumed(lab, s
     console.type("gpu-a02")
     console.press("Enter")
     console.wait_for(r"gpu-a02 +draining +ok +8 ")
-    console.press("a")
-    console.wait_for("Resume")
-    console.press("Enter")
+    choose(console, "Resume")
     console.wait_for(r"State=(RESUME|UNDRAIN)[\s\S]*\?")
     console.press("y")
     console.wait_for(r"Action \w+: done")
