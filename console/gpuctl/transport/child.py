@@ -74,8 +74,22 @@ class Children:
 
     def __init__(self) -> None:
         self._running: set[Child] = set()
+        self._starting = asyncio.Lock()
 
     async def start(self, argv: Sequence[str], child: Child) -> None:
+        """A start is never broken off: asyncio would leave the pipes that it is connecting open."""
+        async with self._starting:
+            spawning = asyncio.ensure_future(self._spawn(argv, child))
+            try:
+                await asyncio.shield(spawning)
+            except asyncio.CancelledError:
+                with contextlib.suppress(SourceError):
+                    await spawning
+                    child.kill()
+                    child.close()
+                raise
+
+    async def _spawn(self, argv: Sequence[str], child: Child) -> None:
         try:
             # Its own session keeps it from the terminal, and from a Ctrl-C that is meant for gpuctl.
             await asyncio.get_running_loop().subprocess_exec(lambda: child, *argv, start_new_session=True)
@@ -87,8 +101,9 @@ class Children:
         child.ended.add_done_callback(lambda _: self._running.discard(child))
 
     async def close(self) -> None:
-        for child in self._running:
-            child.close()
+        async with self._starting:
+            for child in self._running:
+                child.close()
         if self._running:
             # One that is stuck in the kernel outlives even SIGKILL.
             await asyncio.wait([child.ended for child in self._running], timeout=2 * GRACE_S + 1)
