@@ -35,6 +35,7 @@ RULES = {
     "odd-driver": "drift",
     "half-width": "port-degraded",
     "warm-rack": "rack-hot",
+    "flapping": "port-flapping",
 }
 CONSOLE = """
 import asyncio

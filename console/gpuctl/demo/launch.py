@@ -13,6 +13,7 @@ from gpuctl.actions.context import engineer
 from gpuctl.config.runbooks import Runbook
 from gpuctl.config.settings import Settings
 from gpuctl.demo.order import ADDRESS, DEFAULT_NODES, DEFAULT_SEED, MAX_NODES, Order
+from gpuctl.demo.state.scenarios import scenario_named
 from gpuctl.demo.state.site import GRES_HOOK, LOGIN
 from gpuctl.model.errors import GpuctlError, UsageError
 from gpuctl.transport.endpoint import FixedEndpoint
@@ -22,6 +23,8 @@ _START_LIMIT_S = 60
 _HARMLESS = (
     "nodes", "no_ssh", "interval", "timeout", "observe", "read_only", "dry_run", "max_nodes", "ascii",
 )  # fmt: skip
+SCENARIO_THRESHOLDS = {"hang_s": 60.0, "straggler_s": 60.0}
+"""A scenario is watched for a minute or two, and the usual limits take twice as long to pass."""
 # None of the demo's own commands may run on the console's machine.
 _RUNBOOKS = {
     "gpu-report": Runbook("nvidia-smi -q -i {gpu}", "The GPU's report, for a vendor's ticket"),
@@ -40,13 +43,14 @@ async def demo_cluster(
         raise UsageError(
             f"The demo cannot have {nodes:,} nodes", f"Give --demo-nodes from 1 to {MAX_NODES:,}."
         )
+    scenario_named(settings.scenario, nodes)
     host_key, client_key = (asyncssh.generate_private_key("ssh-ed25519") for _ in range(2))
     with tempfile.TemporaryDirectory(prefix="gpuctl-demo-") as name:
         folder = Path(name)
         (folder / "key").touch(0o600)
         client_key.write_private_key(folder / "key")
         order = Order(
-            nodes, seed, age, name, engineer(),
+            nodes, seed, settings.scenario, age, name, engineer(),
             host_key.export_private_key().decode(), client_key.export_public_key().decode(),
         )  # fmt: skip
         async with _simulator(order) as port:
@@ -61,6 +65,7 @@ async def demo_cluster(
                     reboot_command="ipmitool -H {node}-bmc chassis power cycle",
                     reboot_host=LOGIN,
                     runbooks=_RUNBOOKS,
+                    thresholds={**SCENARIO_THRESHOLDS} if settings.scenario else {},
                     state_dir=folder / "state",
                     **{key: getattr(settings, key) for key in _HARMLESS},
                 ),

@@ -11,6 +11,7 @@ DEFAULT_SEED = 1
 class Order(Struct, frozen=True):
     nodes: int
     seed: int
+    scenario: str | None
     age: float
     folder: str
     """The demo's temporary folder, which the simulator removes because it outlives a killed console."""

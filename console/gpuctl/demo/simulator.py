@@ -12,11 +12,13 @@ import msgspec
 
 from gpuctl.demo.order import Order
 from gpuctl.demo.remote.server import listen
+from gpuctl.demo.state.scenarios import scenario_named
 from gpuctl.demo.state.world import World
 
 
 async def serve(order: Order) -> None:
-    world = World(order.nodes, order.seed, epoch=time.time() - order.age)
+    scenario = scenario_named(order.scenario, order.nodes)
+    world = World(order.nodes, order.seed, time.time() - order.age, scenario)
     world.advance(order.age)
     gc.freeze()
     server = await listen(world, order.operator, order.host_key, order.client_key)

@@ -13,20 +13,18 @@ from gpuctl.demo.state.machine import Machine
 from gpuctl.demo.state.storage import storage_of
 from gpuctl.demo.state.workloads import STAFF_ID, UIDS
 from gpuctl.demo.state.world import World
-from gpuctl.model.gpu import Cause, GpuState, Process
+from gpuctl.model.gpu import GpuState, Process
 from gpuctl.model.readings import GPU, HOST, MIB, MIG, PORT, Array
 from gpuctl.model.report import NvmlState
 
 _SLOW_BEAT_S = 10
-_NOT_UNDER_MIG = ("util_pct", "mem_util_pct", "nvlink_tx_bytes_per_s", "nvlink_rx_bytes_per_s")
+_NOT_UNDER_MIG = ("util_pct", "mem_util_pct", "nvlink_tx_bytes_per_s", "nvlink_rx_bytes_per_s", "tensor_pct")
 _MIG_COLUMNS = [GPU.column[reading] for reading in _NOT_UNDER_MIG]
 _IDENTITY = (
     "index", "uuid", "name", "minor", "serial", "module_id", "vbios", "architecture", "mem_total_bytes",
     "sm_clock_max_mhz", "temp_slowdown_c", "pcie_gen_max", "pcie_width_max",
 )  # fmt: skip
-_LOST_GAPS: dict[str, Cause] = dict.fromkeys(
-    (*GPU.readings, "processes", "ecc", "remaps", "recovery_action", "nvlinks", "fabric", "mig"), "lost"
-)
+_UNREAD = (*GPU.readings, "processes", "ecc", "remaps", "recovery_action", "nvlinks", "fabric", "mig")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -50,6 +48,8 @@ class Frames:
             return b""
         self._revision = machine.revision
         nvml, gpus = NvmlState("ok"), [_as_seen(gpu) for gpu in machine.gpus]
+        if stalls := [gpu.error or "" for gpu in gpus if gpu.status == "hung"]:
+            nvml = NvmlState("hung", "; ".join(stalls))
         if pause := machine.sockets.get("pause"):
             nvml = NvmlState("paused", f"paused by {pause[0]}")
             gpus = [
@@ -123,9 +123,14 @@ def _identity(gpu: GpuState) -> dict[str, Any]:
 
 def _as_seen(gpu: GpuState) -> GpuState:
     if gpu.status == "lost":
-        return GpuState(gpu.pci, "lost", "GPU is lost", gaps=_LOST_GAPS, **_identity(gpu))
+        return GpuState(gpu.pci, "lost", "GPU is lost", gaps=dict.fromkeys(_UNREAD, "lost"), **_identity(gpu))
+    if gpu.status == "hung":
+        stall = f"nvmlDeviceGetMemoryInfo_v2 hangs on GPU {gpu.pci}"
+        return GpuState(gpu.pci, "hung", stall, gaps=dict.fromkeys(_UNREAD, "hung"), **_identity(gpu))
     lacks = ["retired_pages"]
-    lacks += ["temp_slowdown_c"] if gpu.architecture == "hopper" else ["temp_margin_c", "fabric"]
+    lacks += (
+        ["temp_slowdown_c"] if gpu.architecture == "hopper" else ["temp_margin_c", "fabric", "tensor_pct"]
+    )
     if gpu.mig_mode:
         gpu = replace(gpu, remaps=None, nvlinks=())
         lacks += ["remaps", "nvlinks", *_NOT_UNDER_MIG]
@@ -153,6 +158,8 @@ def _processes(machine: Machine) -> list[Process]:
                 step="0",
                 rank=task.rank,
                 world_size=task.world_size,
+                launcher=None if task.rank is None else "torchrun",
+                cpu_wait_pct=0,
             )
         )
     return processes

@@ -6,8 +6,9 @@ from collections.abc import Callable
 
 from gpuctl.actions.node.privileged import admitted
 from gpuctl.config.settings import Settings
-from gpuctl.demo.remote import burnin, jobs, login, output, processes, system
+from gpuctl.demo.remote import burnin, jobs, login, output, processes, ranks, system
 from gpuctl.demo.remote.call import Answer, Call, failure, printed
+from gpuctl.demo.remote.sacct import sacct
 from gpuctl.demo.remote.scontrol import scontrol
 from gpuctl.demo.remote.smi.command import nvidia_smi
 from gpuctl.demo.remote.squeue import squeue
@@ -72,6 +73,7 @@ _EVERYWHERE: Commands = {
     "false": lambda call: Answer(status=1),
     "hostname": lambda call: printed([call.host]),
     "id": lambda call: printed([call.user]),
+    "sacct": sacct,
     "scancel": jobs.scancel,
     "scontrol": scontrol,
     "sh": _sh,
@@ -91,10 +93,12 @@ NODE_COMMANDS: Commands = _EVERYWHERE | {
     "cat": processes.cat,
     "dmesg": system.dmesg,
     "fuser": processes.fuser,
+    "grep": ranks.grep,
     "ibstat": system.ibstat,
     "kill": processes.kill,
     "nvidia-smi": nvidia_smi,
     "ps": processes.ps,
+    "py-spy": ranks.py_spy,
     "sudo": _sudo,
     "systemctl": system.systemctl,
     "tee": system.tee,

@@ -98,6 +98,11 @@ def script(job: Job) -> str:
     return f"{work_dir(job)}/run.sbatch"
 
 
+def program(job: Job) -> str:
+    name = next((word for word in job.work.command.split() if word.endswith(".py")), "main.py")
+    return f"{work_dir(job)}/{name}"
+
+
 def output(job: Job) -> str:
     started_task = len(job.array_tasks) == 1
     return f"{work_dir(job)}/slurm-{job_label(job) if started_task else job.id}.out"

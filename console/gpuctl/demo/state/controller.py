@@ -2,7 +2,7 @@
 
 import math
 from bisect import insort
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import replace
 from random import Random
@@ -18,6 +18,8 @@ SLURMD_TIMEOUT_S = 300
 REQUEUE_DELAY_S = 8  # It is two minutes where a site has not shortened its credentials' life.
 MIN_JOB_AGE_S = 300  # How long a job that has ended is still listed.
 
+_ACCOUNTED_JOBS = 10_000
+_START_UP_S = 20  # A job that cannot use its GPUs takes this long to find out.
 _UNAVAILABLE = "Nodes required for job are DOWN, DRAINED or reserved for jobs in higher priority partitions"
 
 
@@ -29,6 +31,8 @@ class Controller:
             self.partitions.setdefault(node.partition, []).append(node)
         self.reservations: dict[str, Reservation] = {}
         self.jobs: dict[int, Job] = {}
+        self.forgotten: deque[Job] = deque(maxlen=_ACCOUNTED_JOBS)
+        """Those that only accounting still knows."""
         self.planned: set[str] = set()
         self._scattered = {name: rng.sample(nodes, len(nodes)) for name, nodes in self.partitions.items()}
         self._queue: list[Job] = []
@@ -90,6 +94,11 @@ class Controller:
         for job in self.jobs_on(node):
             self._end(job, "NODE_FAIL", "NodeDown", now)
 
+    def start_over(self, node: Node, now: float) -> None:
+        """Its jobs' owners cancel them, and submit them again."""
+        for job in self.jobs_on(node):
+            self._end(job, "CANCELLED", "None", now)
+
     def drain(self, node: Node, reason: Reason) -> None:
         node.drain, node.reason = True, reason
 
@@ -124,9 +133,10 @@ class Controller:
                 continue
             if job.state != "RUNNING":
                 if now - job.ends_at > MIN_JOB_AGE_S:
-                    del self.jobs[job.id]
+                    self.forgotten.append(self.jobs.pop(job.id))
             elif job.stalled_at is not None:
-                if now - job.stalled_at >= WATCHDOG_S or not job.has_processes:
+                gave_up = not job.has_processes and now - (job.started_at or 0) >= _START_UP_S
+                if gave_up or now - job.stalled_at >= WATCHDOG_S:
                     self._end(job, "FAILED", "NonZeroExitCode", now)
             elif now >= job.ends_at:
                 self._end(job, "COMPLETED", "None", now)
@@ -212,10 +222,9 @@ class Controller:
     def _vacate(self, job: Job, now: float) -> None:
         if job.work.array:
             self._running_tasks[job.array_id] -= 1
+        job.kill()
         for node, devices in job.devices.items():
             node.release(devices)
-            for device in devices:
-                node.machine.kill(device)
             # The site's epilog counts the GPUs.
             if not node.drain and any(gpu.status == "lost" for gpu in node.machine.gpus):
                 self.drain(node, Reason("Epilog error", "slurm", now))
@@ -231,6 +240,7 @@ class Controller:
     def _ping(self, node: Node, now: float) -> None:
         if node.machine.silent_since is None and "slurmd" in node.machine.services:
             node.heard_at = now
+        node.heard_at = min(node.heard_at, node.machine.silent_since or now)
         node.responding = now - node.heard_at < NOT_RESPONDING_S
         if now - node.heard_at >= SLURMD_TIMEOUT_S and not node.down:
             node.down = True

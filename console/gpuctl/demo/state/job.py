@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Literal
 
-from gpuctl.demo.state.machine import Load, Machine, Task
+from gpuctl.demo.state.machine import SPIN_POWER, Crash, Load, Machine, Task
 from gpuctl.demo.state.site import Node
 from gpuctl.demo.state.workloads import Work
 
 JobState = Literal["PENDING", "RUNNING", "COMPLETED", "FAILED", "NODE_FAIL", "CANCELLED"]
 
-_STRAGGLER_PACE = 0.6
 _FIRST_CHECKPOINT_S = 80  # Any sooner, and one would be taken for the work of a fault.
 
 
@@ -40,9 +39,13 @@ class Job:
     ends_at: float | None = None
     """When its work will be done, or when it ended."""
     stalled_at: float | None = None
+    missing_ranks: frozenset[int] = frozenset()
+    """Those for which the others wait."""
     devices: dict[Node, tuple[int, ...]] = field(default_factory=dict)
     load: Load = field(default_factory=Load)
     """What each rank does while all is well."""
+    paces: list[tuple[float, float]] = field(default_factory=list)
+    """Since when it has gone at which share of its usual pace."""
 
     @property
     def gpus(self) -> int:
@@ -50,10 +53,18 @@ class Job:
 
     @property
     def has_processes(self) -> bool:
-        return any(device in machine.tasks for machine, device in self._places())
+        return any(self._task(*place) for place in self._places())
+
+    @property
+    def crashes(self) -> list[Crash]:
+        """Of this run, the first first."""
+        found = (
+            crash for node in self.devices for crash in node.machine.crashes if crash.task.job == self.id
+        )
+        return sorted((one for one in found if one.at >= (self.started_at or 0)), key=lambda one: one.at)
 
     def launch(self, at: float, rng: Random) -> None:
-        """Start one rank on each device that it holds."""
+        """Start a rank on each of its devices. If one cannot start, the launcher ends them all."""
         usual = self.work.load
         self.load = usual._replace(
             power=usual.power * rng.uniform(0.96, 1.03),
@@ -63,34 +74,53 @@ class Job:
             offset_s=_offset_s(usual, rng),
             since=at,
         )
+        self.paces = [(at, 1)]
         size = self.gpus if self.gpus > 1 and usual.util else None
+        errors = [machine.obstacle(device) for machine, device in self._places()]
+        doomed = any(errors)
         for rank, (machine, device) in enumerate(self._places()):
             held = machine.devices[device]
             if held.mig and held.mig not in machine.gpus[held.gpu].mig:
                 continue
             pid, command = machine.new_pid(), self.work.command
-            machine.run(
-                device, Task(pid, self.user, command, self.id, rank if size else None, size, self.load)
-            )
+            task = Task(pid, self.user, command, self.id, rank if size else None, size, self.load)
+            if error := errors[rank]:
+                machine.crashes.append(Crash(at, task, error))
+            elif not doomed:
+                machine.run(device, task)
         self.feel_hardware(at)
 
     def feel_hardware(self, now: float) -> None:
         """Ranks move in step: one that is gone stops them all, and one that is slow slows them all."""
-        places, load = self._places(), self.load
-        if not all(machine.is_running(device) for machine, device in places):
+        places, load, pace = self._places(), self.load, 0.0
+        self.missing_ranks = frozenset(
+            rank for rank, (machine, device) in enumerate(places) if not machine.is_running(device)
+        )
+        if self.missing_ranks:
             self.stalled_at = now if self.stalled_at is None else self.stalled_at
             # NCCL spins while it waits, which counts as utilisation and draws little power.
-            load = Load(util=1 if load.util else 0, power=0.03, memory=load.memory, since=load.since)
-        elif any(machine.holds_back(device, load) for machine, device in places):
+            load = Load(util=1 if load.util else 0, power=SPIN_POWER, memory=load.memory, since=load.since)
+        elif (pace := min(machine.pace_of(device, load) for machine, device in places)) < 1:
             load = load._replace(
-                power=load.power * _STRAGGLER_PACE,
-                nvlink=load.nvlink * _STRAGGLER_PACE,
-                fabric=load.fabric * _STRAGGLER_PACE,
-                step_s=load.step_s / _STRAGGLER_PACE,
+                power=load.power * pace,
+                nvlink=load.nvlink * pace,
+                fabric=load.fabric * pace,
+                step_s=load.step_s / pace,
             )
+        if pace != self.paces[-1][1]:
+            self.paces.append((now, pace))
         for machine, device in places:
-            if (task := machine.tasks.get(device)) and task.load != load:
+            if (task := self._task(machine, device)) and not task.stuck and task.load != load:
                 machine.run(device, task._replace(load=load))
+
+    def kill(self) -> None:
+        for machine, device in self._places():
+            if (task := self._task(machine, device)) and not task.escaped:
+                machine.kill(device)
+
+    def _task(self, machine: Machine, device: int) -> Task | None:
+        task = machine.tasks.get(device)
+        return task if task and task.job == self.id else None
 
     def _places(self) -> list[tuple[Machine, int]]:
         return [(node.machine, device) for node, devices in self.devices.items() for device in devices]

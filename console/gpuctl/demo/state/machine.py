@@ -1,5 +1,6 @@
 """One server: its GPUs, ports, processes and kernel log. Times are seconds since the demo began."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -15,6 +16,10 @@ from gpuctl.model.report import HostInfo
 from gpuctl.model.storage import Storage
 
 TICKS_PER_S = 100
+CLOGGED_PACE = 0.77
+SPIN_POWER = 0.03
+_STRAGGLER_PACE = 0.6
+_KEPT_CRASHES = 256
 
 
 class Device(NamedTuple):
@@ -55,6 +60,16 @@ class Task(NamedTuple):
     rank: int | None
     world_size: int | None
     load: Load
+    stuck: bool = False
+    """It is alive, and gives its GPU nothing to do."""
+    escaped: bool = False
+    """The end of its job does not end it."""
+
+
+class Crash(NamedTuple):
+    at: float
+    task: Task
+    error: str
 
 
 @dataclass(eq=False, slots=True)
@@ -81,10 +96,15 @@ class Machine:
     """By position in `devices`."""
     kernel_log: list[tuple[float, str]] = field(default_factory=list)
     badly_cooled: frozenset[int] = frozenset()
+    clogged: frozenset[int] = frozenset()
+    """GPUs that the driver keeps at their highest working temperature, short of a hardware slowdown."""
+    crashes: deque[Crash] = field(default_factory=lambda: deque(maxlen=_KEPT_CRASHES))
     warmer_air_c: float = 0
     pace: float = 1
     """Of its NVLinks against those of its peers. No reading shows it, but a benchmark does."""
     silent_since: float | None = None
+    cut_off: bool = False
+    """Its switch is dead, which no reboot mends."""
     revision: int = 0
     """Counts changes, so that whoever reports on the machine need not compare it."""
 
@@ -97,11 +117,30 @@ class Machine:
         self.revision += 1
 
     def is_lost(self, device: int) -> bool:
-        return self.gpus[self.devices[device].gpu].status == "lost"
+        return self.gpus[self.devices[device].gpu].status != "ok"
 
     def is_running(self, device: int) -> bool:
         """Whether the device has a process that can make progress."""
-        return device in self.tasks and self.silent_since is None and not self.is_lost(device)
+        task = self.tasks.get(device)
+        return bool(task and not task.stuck and self.silent_since is None and not self.is_lost(device))
+
+    def obstacle(self, device: int) -> str | None:
+        """The error that a new process would die of."""
+        gpu = self.gpus[self.devices[device].gpu]
+        if gpu.fabric and gpu.fabric.state != "completed":
+            return (
+                "RuntimeError: Unexpected error from cudaGetDeviceCount(). Did you run some cuda functions "
+                "before calling NumCudaDevices() that might have already set an error? "
+                "Error 802: system not yet initialized"
+            )
+        if squatter := self.tasks.get(device):
+            gib = self.devices[device].mem_bytes / 2**30
+            return (
+                f"torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB. GPU {gpu.index} "
+                f"has a total capacity of {gib:.2f} GiB of which 1.12 GiB is free. "
+                f"Process {squatter.pid} has {gib * squatter.load.memory:.2f} GiB memory in use."
+            )
+        return None
 
     def present_devices(self) -> list[Device]:
         """What slurmd would find now, with whole GPUs first."""
@@ -125,6 +164,10 @@ class Machine:
         self.tasks.pop(device, None)
         self.revision += 1
 
+    def crash(self, device: int, at: float, error: str) -> None:
+        self.crashes.append(Crash(at, self.tasks[device], error))
+        self.kill(device)
+
     def change_gpu(self, gpu: int, **changes: Any) -> None:
         self.gpus[gpu] = replace(self.gpus[gpu], **changes)
         self.revision += 1
@@ -133,10 +176,12 @@ class Machine:
         self.ports[port] = replace(self.ports[port], **changes)
         self.revision += 1
 
-    def holds_back(self, device: int, load: Load) -> bool:
-        """Whether the device's cooling or its port slows a process down."""
+    def pace_of(self, device: int, load: Load) -> float:
+        """Under 1 where the device's cooling or its port slows a process down."""
         gpu = self.devices[device].gpu
-        return gpu in self.badly_cooled or bool(load.fabric and self.ports[gpu].width != 4)
+        if gpu in self.badly_cooled or (load.fabric and self.ports[gpu].width != 4):
+            return _STRAGGLER_PACE
+        return CLOGGED_PACE if gpu in self.clogged else 1
 
     def log(self, at: float, message: str) -> None:
         self.kernel_log.append((at, message))

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuctl.demo.state.boards import GPUS_PER_NODE, MIG_SLICES
-from gpuctl.demo.state.machine import Load, Machine
+from gpuctl.demo.state.machine import CLOGGED_PACE, SPIN_POWER, Load, Machine
+from gpuctl.demo.state.storage import READ_BYTES_PER_S
 from gpuctl.model.readings import GPU, HOST, MIB, MIG, PORT, Array, ReadingTable
 
 RESOLUTION_S = 0.25
@@ -16,7 +17,7 @@ _THERMAL_LAG_S = 5.0
 _AIR_LAG_S = 12.0
 _LOADING_S = 4.0  # A new process fills its memory before it computes.
 _MIG_OVERHEAD_BYTES = 72 * MIB  # Empty instances show a little memory in use.
-_IDLE, _POWER_CAP, _THERMAL_SLOWDOWN = 0x1, 0x4, 0x8 | 0x20 | 0x40
+_IDLE, _POWER_CAP, _SOFTWARE_THERMAL, _THERMAL_SLOWDOWN = 0x1, 0x4, 0x20, 0x8 | 0x20 | 0x40
 
 _FIGURES = (
     "idle_w", "limit_w", "idle_mhz", "max_mhz", "mem_mhz", "max_operating_c", "slowdown_c", "pcie_gen",
@@ -55,7 +56,7 @@ class Sensors:
             for name in _FIGURES
         }
         count = len(machines) * GPUS_PER_NODE
-        self._lost, self._badly_cooled = np.zeros((2, count), dtype=bool)
+        self._lost, self._badly_cooled, self._clogged = np.zeros((3, count), dtype=bool)
         self._port_gbps = np.zeros(count)
         self._nic_gbps = np.repeat([machine.board.nic.gbps for machine in machines], GPUS_PER_NODE)
         self._booted_at, self._warmer_air_c, self._inlet_c = np.zeros((3, len(machines)))
@@ -104,9 +105,10 @@ class Sensors:
             devices = slice(self.first_device[place], self.first_device[place + 1])
             self._loads[devices] = [task.load if task else idle for task in tasks]
             rows = slice(place * GPUS_PER_NODE, (place + 1) * GPUS_PER_NODE)
-            self._lost[rows] = [gpu.status == "lost" for gpu in machine.gpus]
+            self._lost[rows] = [gpu.status != "ok" for gpu in machine.gpus]
             self._limit_w[rows] = [gpu.power_limit_w or 0 for gpu in machine.gpus]
             self._badly_cooled[rows] = [gpu in machine.badly_cooled for gpu in range(GPUS_PER_NODE)]
+            self._clogged[rows] = [gpu in machine.clogged for gpu in range(GPUS_PER_NODE)]
             self._port_gbps[rows] = [port.rate_gbps or 0 for port in machine.ports]
             self._warmer_air_c[place] = machine.warmer_air_c
             self._booted_at[place] = machine.booted_at
@@ -123,7 +125,7 @@ class Sensors:
         self._inlet_c += (air_c - self._inlet_c) * -math.expm1((self._at - at) / _AIR_LAG_S)
         gpu_table = self._gpus(at, gpus, self._by_gpu(mem_bytes), rng)
         readings = Readings(
-            self._hosts(at, gpu_table, rng),
+            self._hosts(at, gpu_table, gpus, rng),
             gpu_table,
             _table(MIG, util_pct=mig_util, mem_used_bytes=mem_bytes),
             self._ports(gpus.fabric, rng),
@@ -162,6 +164,9 @@ class Sensors:
 
         settles_c = np.repeat(self._inlet_c, GPUS_PER_NODE) + self._rise_c * power_w / board["limit_w"]
         settles_c = np.where(self._badly_cooled, board["slowdown_c"] + 1.5, settles_c)
+        throttled = self._clogged & (level.power > 0.2)
+        settles_c = np.where(throttled, board["max_operating_c"], settles_c)
+        pace = np.where(throttled, CLOGGED_PACE, pace)
         lag_s = np.where(self._badly_cooled, 1, _THERMAL_LAG_S)  # No heat sink soaks anything up.
         self._temp_c += (settles_c - self._temp_c) * -np.expm1((self._at - at) / lag_s)
         temp_c = np.rint(self._temp_c)
@@ -170,18 +175,24 @@ class Sensors:
         bins = np.rint(np.abs(noise[1]) * 4)  # Clocks move in steps of 15 MHz.
         mhz = np.where(awake, board["max_mhz"] * np.where(slowed, 0.5, pace) // 15 * 15, board["idle_mhz"])
         nvlink = level.nvlink * board["nvlinks"] * board["nvlink_bytes_per_s"]
+        computing = level.power * (level.power > SPIN_POWER)
         table = _table(
             GPU,
             util_pct=100 * level.util,
-            mem_util_pct=55 * level.power * (1 + 0.05 * noise[2]),
+            tensor_pct=np.where(board["hopper"] * awake, 58 * computing**2, np.nan),
+            mem_util_pct=55 * computing * (1 + 0.05 * noise[2]),
             mem_used_bytes=mem_bytes,
             temp_c=temp_c,
             mem_temp_c=temp_c + 5 + 3 * level.power,
             temp_margin_c=np.where(board["hopper"], board["max_operating_c"] - temp_c, np.nan),
             power_w=power_w * np.where(slowed, 0.8, 1),
-            sm_clock_mhz=mhz - 15 * bins * (capped | slowed),
+            sm_clock_mhz=mhz - 15 * bins * (capped | slowed | throttled),
             mem_clock_mhz=board["mem_mhz"],
-            clock_reasons=np.select([slowed, ~awake, capped], [_THERMAL_SLOWDOWN, _IDLE, _POWER_CAP], 0),
+            clock_reasons=np.select(
+                [slowed, throttled, ~awake, capped],
+                [_THERMAL_SLOWDOWN, _SOFTWARE_THERMAL, _IDLE, _POWER_CAP],
+                0,
+            ),
             pcie_gen=board["pcie_gen"],
             pcie_width=np.full(len(awake), 16),
             nvlink_tx_bytes_per_s=nvlink * (1 + 0.01 * noise[1]),
@@ -200,7 +211,7 @@ class Sensors:
             cnp_per_s=2400 * crowding, ecn_per_s=5200 * crowding,
         )  # fmt: skip
 
-    def _hosts(self, at: float, gpus: Array, rng: np.random.Generator) -> Array:
+    def _hosts(self, at: float, gpus: Array, level: _Activity, rng: np.random.Generator) -> Array:
         util, gpu_mem_bytes, gpu_w = (
             np.nansum(gpus[:, GPU.column[name]].reshape(-1, GPUS_PER_NODE), axis=1)
             for name in ("util_pct", "mem_used_bytes", "power_w")
@@ -208,8 +219,13 @@ class Sensors:
         busy = util / 100 / GPUS_PER_NODE
         cpu_pct = 0.4 + 31 * busy * rng.uniform(0.9, 1.1, len(busy))
         held = gpu_mem_bytes * self._host_mem_share
+        fed = (level.power * (level.power > SPIN_POWER)).reshape(-1, GPUS_PER_NODE).sum(axis=1)
+        chatter = MIB * fed * rng.uniform(0.2, 0.5, (2, len(fed)))  # Logs and metrics: data comes by RDMA.
         return _table(
             HOST,
+            ip_tx_bytes_per_s=chatter[0],
+            ip_rx_bytes_per_s=chatter[1],
+            storage_bytes_per_s=READ_BYTES_PER_S * fed,
             cpu_pct=cpu_pct,
             mem_used_bytes=0.018 * self._board["host_mem_mib"][::GPUS_PER_NODE] * MIB
             + held * (1 + 0.002 * cpu_pct),

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from gpuctl.demo.state.machine import Machine
+from gpuctl.model.gpu import Fabric, FabricState
 
 PERSISTENCED, FABRIC_MANAGER, DCGM, SLURMD = (
     "nvidia-persistenced",
@@ -31,6 +32,14 @@ def start(machine: Machine, name: str) -> None:
     if name not in machine.services:
         machine.services[name] = machine.new_pid()
         machine.revision += 1
+        if name == FABRIC_MANAGER:
+            register_gpus(machine, "completed")
+
+
+def register_gpus(machine: Machine, state: FabricState) -> None:
+    for place, gpu in enumerate(machine.gpus):
+        if gpu.fabric and gpu.fabric.state != state:
+            machine.change_gpu(place, fabric=Fabric(state))
 
 
 def start_all(machine: Machine) -> None:

@@ -98,11 +98,11 @@ class Node:
             self.machine.revision += 1
 
 
-def build_site(count: int, rng: Random) -> list[Node]:
+def build_site(count: int, wide_racks: bool, rng: Random) -> list[Node]:
     """Three quarters H100, then a quarter A100. The last few of each kind are in MIG."""
     a100s = (count + 2) // 4
     h100s = count - a100s
-    per_rack = 4 if count <= 16 else 16
+    per_rack = 4 if count <= 16 else 32 if wide_racks and count >= 128 else 16
     letters = 1 if count <= per_rack * len(ascii_lowercase) else 2
     racks = ["".join(name) for name in product(ascii_lowercase, repeat=letters)]
     nodes = []

@@ -9,7 +9,7 @@ from gpuctl.demo.state.machine import Machine
 from gpuctl.model.storage import Disk, Lustre, Mount, Nfs, Storage
 
 _GB, _TB = 10**9, 10**12
-_READ_BYTES_PER_S = 60e6  # Of a GPU that is kept busy.
+READ_BYTES_PER_S = 60e6  # Of a GPU that is kept busy.
 _CHECKPOINT_BYTES_PER_S = 450e6
 
 _SHARED = (
@@ -41,7 +41,7 @@ def storage_of(machine: Machine, now: float, inlet_c: float) -> Storage:
     for device, task in machine.tasks.items():
         load, share = task.load, machine.devices[device].mem_bytes / (machine.gpus[0].mem_total_bytes or 1)
         if (now + load.offset_s) % load.pause_every_s >= load.pause_s:
-            reads += _READ_BYTES_PER_S * share * load.power * (load.power > 0.1)
+            reads += READ_BYTES_PER_S * share * load.power * (load.power > 0.1)
         elif load.nvlink:
             writes += _CHECKPOINT_BYTES_PER_S
     wobble = 1 + 0.15 * math.sin(now + machine.booted_at)

@@ -53,7 +53,7 @@ class Work(NamedTuple):
     """What keeps it in the queue when the demo begins."""
 
 
-_PRETRAIN = Work(
+PRETRAIN = Work(
     "llm-70b-pretrain", "foundation", "train", "python -u pretrain_gpt.py --config configs/70b.yaml --bf16",
     PRETRAINING, 3 * DAY, 4 * DAY, nodes=32,
 )  # fmt: skip
@@ -68,7 +68,7 @@ _REWARD_MODEL = Work(
 
 # In order of priority.
 WORKLOADS = (
-    _PRETRAIN,
+    PRETRAIN,
     Work("sft-13b", "alignment", "train", "python sft.py --base llm-13b --deepspeed zero3.json",
          FINE_TUNING, 5 * HOUR, 8 * HOUR, copies=5),
     Work("video-diffusion-xl", "vision", "train", "python train.py --model dit-xl --data /data/clips",
@@ -106,7 +106,7 @@ WORKLOADS = (
          FINE_TUNING, 35 * MINUTE, 4 * HOUR, gpus=1, gres="3g.40gb", copies=32),
     Work("serve-7b", "alignment", "mig", "python -m vllm.entrypoints.openai.api_server --model llm-7b",
          SERVING, 7 * HOUR, 8 * HOUR, gpus=1, gres="4g.40gb", copies=7),
-    _PRETRAIN._replace(waits_for="its_first_leg"),
+    PRETRAIN._replace(waits_for="its_first_leg"),
     Work("llm-8b-long-context", "foundation", "train", "python -u pretrain_gpt.py --config configs/8b.yaml",
          PRETRAINING, 10 * HOUR, DAY, nodes=16, waits_for="room"),
     Work("dpo-13b", "alignment", "train", "python dpo.py --beta 0.1",

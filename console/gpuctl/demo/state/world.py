@@ -10,11 +10,12 @@ from uuid import UUID
 
 from gpuctl.demo.state import power
 from gpuctl.demo.state.controller import Controller
-from gpuctl.demo.state.faults import FAULTS, Fault
+from gpuctl.demo.state.faults import Fault, Respite
 from gpuctl.demo.state.job import Job
+from gpuctl.demo.state.scenarios import BAD_NIGHT, Scenario
 from gpuctl.demo.state.sensors import Sensors
 from gpuctl.demo.state.site import Node, Reason, Reservation, build_site
-from gpuctl.demo.state.workloads import HOUR, MINUTE, WORKLOADS, Work
+from gpuctl.demo.state.workloads import HOUR, MINUTE, Work
 
 _WORKLOADS_ARE_FOR = 128
 _CYCLE_S = 3
@@ -32,12 +33,12 @@ class Incident(NamedTuple):
 class World:
     """Its times are seconds since it began, which was at `epoch` on the wall clock."""
 
-    def __init__(self, size: int, seed: int, epoch: float) -> None:
+    def __init__(self, size: int, seed: int, epoch: float, scenario: Scenario = BAD_NIGHT) -> None:
         self.epoch = epoch
         self.now = 0.0
         self._ticks = 0
         self._rng = Random(seed)
-        nodes = build_site(size, self._rng)
+        nodes = build_site(size, scenario.wide_racks, self._rng)
         self.places = {node.name: place for place, node in enumerate(nodes)}
         self.sensors = Sensors([node.machine for node in nodes], self._rng.getrandbits(64))
 
@@ -46,16 +47,17 @@ class World:
         if batch := frozenset(self.controller.partitions.get("batch", ())):
             self.controller.reserve(Reservation("firmware-update", batch, starts_at, starts_at + 4 * HOUR))
         training = self.controller.partitions["train"]
-        if len(training) > 2:
+        if scenario.untidy and len(training) > 2:
             self.controller.drain(training[len(training) * 6 // 7], _COLLEAGUES_DRAIN)
-        self._fill_queue(size / _WORKLOADS_ARE_FOR)
+        self._fill_queue(scenario.workloads, size / _WORKLOADS_ARE_FOR)
 
-        self.incidents = self._choose_victims()
+        self.incidents = self._choose_victims(scenario.faults)
         self._due: list[tuple[float, int, Callable[[], None]]] = []
         self._order = count()
         for incident in self.incidents:
-            self._plan(incident.fault.at, partial(self._strike, incident))
+            self._plan(incident.fault.at, partial(self._strike, incident, incident.fault.at))
         self._happen()
+        self.controller.cycle(0)
 
     def advance(self, now: float) -> None:
         """Time passes in whole seconds, so that nothing depends on when anyone looks."""
@@ -81,24 +83,47 @@ class World:
             if node.machine.silent_since is None and "slurmd" in node.machine.services:
                 self.reboot(node)
 
+    def struck_by(self, incident: Incident) -> list[Node]:
+        if incident.fault.scope == "rack":
+            return [node for node in self.controller.nodes.values() if node.rack == incident.node.rack]
+        return (
+            list(incident.job.devices) if incident.job and incident.fault.scope == "job" else [incident.node]
+        )
+
     def _power_off(self, node: Node) -> None:
         power.switch_off(node.machine, self._ticks)
         self.controller.notice(node, self._ticks)
         self._plan(self._ticks + BOOT_S, partial(self._power_on, node, self._ticks))
 
     def _power_on(self, node: Node, off_since: float) -> None:
-        if node.machine.silent_since == off_since:  # Otherwise its power was cut again meanwhile.
-            power.switch_on(node.machine, self._ticks, str(UUID(int=self._rng.getrandbits(128), version=4)))
-            self.controller.fail_jobs(node, self._ticks)
-            node.register(self._ticks)
+        # If it has been silent since another time, its power was cut again meanwhile.
+        if node.machine.silent_since == off_since and not node.machine.cut_off:
+            self._boot(node, self._ticks)
 
-    def _strike(self, incident: Incident) -> None:
-        fault, node, gpu, _ = incident
-        rack = (other for other in self.controller.nodes.values() if other.rack == node.rack)
-        for struck in rack if fault.scope == "rack" else (node,):
-            fault.strike(struck.machine, gpu, fault.at)
-            struck.machine.revision += 1
-            self.controller.notice(struck, fault.at)
+    def _boot(self, node: Node, at: float) -> None:
+        power.switch_on(node.machine, at, str(UUID(int=self._rng.getrandbits(128), version=4)))
+        self.controller.fail_jobs(node, at)
+        node.register(at)
+
+    def _strike(self, incident: Incident, at: float) -> None:
+        fault, gpu = incident.fault, incident.gpu
+        for node in self.struck_by(incident):
+            if fault.comes_with == "reboot":
+                power.switch_off(node.machine, at)
+                self._boot(node, at)
+            if fault.strike:
+                fault.strike(node.machine, gpu, at)
+            if fault.comes_with == "cancel":
+                self.controller.start_over(node, at)
+            node.machine.revision += 1
+            self.controller.notice(node, at)
+        if respite := fault.respite:
+            self._plan(at + respite.after_s, partial(self._relent, incident, respite, at + respite.after_s))
+            self._plan(at + respite.every_s, partial(self._strike, incident, at + respite.every_s))
+
+    def _relent(self, incident: Incident, respite: Respite, at: float) -> None:
+        respite.mend(incident.node.machine, incident.gpu, at)
+        self.controller.notice(incident.node, at)
 
     def _plan(self, at: float, event: Callable[[], None]) -> None:
         heappush(self._due, (at, next(self._order), event))
@@ -107,11 +132,11 @@ class World:
         while self._due and self._due[0][0] <= self._ticks:
             heappop(self._due)[2]()
 
-    def _fill_queue(self, scale: float) -> None:
+    def _fill_queue(self, workloads: list[Work], scale: float) -> None:
         rng, controller = self._rng, self.controller
         works = [
-            (work, 1000 * (len(WORKLOADS) - place))
-            for place, usual in enumerate(WORKLOADS)
+            (work, 1000 * (len(workloads) - place))
+            for place, usual in enumerate(workloads)
             for work in _scaled(usual, scale)
             if self._has_room_for(work)
         ]
@@ -140,10 +165,10 @@ class World:
         fits = len(self.controller.partitions.get(work.partition, ())) >= work.nodes
         return fits and (work.partner is None or self._has_room_for(work.partner))
 
-    def _choose_victims(self) -> list[Incident]:
+    def _choose_victims(self, faults: tuple[Fault, ...]) -> list[Incident]:
         running = [job for job in self.controller.jobs.values() if job.state == "RUNNING"]
         incidents: list[Incident] = []
-        for fault in FAULTS:
+        for fault in faults:
             if len(self.places) < fault.least_nodes:
                 continue
             if not fault.under:

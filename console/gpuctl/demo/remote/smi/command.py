@@ -9,6 +9,7 @@ from gpuctl.demo.remote.smi.request import INVALID, Exit, Request, bus_id
 Verb = Callable[[Request], Iterable[str]]
 
 RESET_S = 1.5
+_HANG_S = 3600
 _OPEN: dict[str, Verb] = {
     "-L": listings.list_gpus,
     "-q": listings.report,
@@ -43,6 +44,8 @@ def nvidia_smi(call: Call) -> Answer:
         request, verb = Request(call, options, _places(call, options.get("-i"))), verbs.pop()
         if verb in _ROOT_ONLY and not call.root:
             raise Exit(4, "Insufficient Permissions")
+        if any(gpu.status == "hung" for gpu in call.machine.gpus):  # It attaches to every GPU first.
+            return Answer(status=255, takes_s=_HANG_S)
         lines.extend(_VERBS[verb](request))
     except Exit as end:
         return printed([*lines, *end.lines], end.status)
