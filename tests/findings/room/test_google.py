@@ -67,3 +67,9 @@ def test_an_epilog_error_is_explained_by_the_health_check_only_if_that_failed():
 
     assert (found("failed").rule, found("passed").rule) == ("health-check", "node-drained")
     assert found("failed").evidence[0] == "2026-03-01 04:05:06: GPU issues detected: DCGM test failed"
+
+
+def test_a_failed_health_check_needs_no_reason():
+    cloud = Cloud("google", health_check=HealthCheck("failed", "2026-03-01 04:05:06"))
+    found = only(node(1, slurm={"state": "drained", "reason": "Epilog error"}, cloud=cloud))
+    assert found.evidence[0].endswith("its log gives no reason")

@@ -98,12 +98,13 @@ def _with_health_check(drained: Finding, node: Node) -> Finding:
         ran = f" at {check.when}" if check.when else ""
         note = f"The GPU health check{ran} is {check.result}: {'; '.join(check.lines)}"
         return replace(drained, evidence=shortened([*drained.evidence, note]))
+    first, *rest = check.lines or ("its log gives no reason",)
     return replace(
         drained,
         rule="health-check",
         title="failed the GPU health check",
         next_step=f"Read {HEALTH_LOG} there, mend the fault, then run `{command('resume', [node.name])}`.",
-        evidence=shortened([f"{check.when}: {check.lines[0]}", *check.lines[1:], *standing(node)]),
+        evidence=shortened([f"{check.when}: {first}", *rest, *standing(node)]),
     )
 
 
