@@ -54,7 +54,7 @@ class Fit(Struct, frozen=True):
         need = f"It needs {counted(self.nodes, 'node')} with {counted(self.per_node, 'free GPU')}"
         has = f"{need}, and {self.partition} has {self.nodes_with_room:,}"
         return {
-            "fits": f"{has}: GPUs are not what it lacks.",
+            "fits": f"It fits in the {counted(self.free, 'free GPU')} of {self.partition}, so it lacks none.",
             "too_large": f"{need}, which is more than {self.partition} has when it is empty.",
             "out_of_service": f"{has}. It would fit with {fold(self.out_of_service)} back in service.",
             "fragmented": f"{has}. {self.free:,} GPUs are free, but scattered.",
@@ -83,7 +83,7 @@ def _fit(job: Job, gpus: int, partition: str, members: list[ScheduledNode]) -> F
         return sum(entry.count for entry in gres if kinds is None or entry.type in kinds)
 
     sizes = [usable(node.gres) for node in members]
-    # A job that gives only its total of GPUs is listed with one node until it starts.
+    # A job with more GPUs than its count of nodes can hold gave only a total, and may be spread anyhow.
     nodes = max(job.node_count or 1, math.ceil(gpus / max(1, *sizes)))
     each = math.ceil(gpus / nodes)
     spare = [(node.name, standing(node), usable(unallocated(node))) for node in members]
@@ -91,7 +91,7 @@ def _fit(job: Job, gpus: int, partition: str, members: list[ScheduledNode]) -> F
     room = sum(count >= each for count in free)
     out = tuple(name for name, state, count in spare if state == "out" and count >= each)
     verdict: Verdict
-    if room >= nodes:
+    if room >= nodes or (nodes > (job.node_count or 1) and sum(free) >= gpus):
         verdict = "fits"
     elif sum(size >= each for size in sizes) < nodes:
         verdict = "too_large"

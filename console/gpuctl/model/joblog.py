@@ -87,15 +87,20 @@ class LogReport(Struct, frozen=True):
     errors: tuple[LogError, ...] = ()
     """In the order in which they first appear."""
     first: FirstFailure | None = None
+    stopped: str | None = None
+    """Why the scheduler ended the job, where no error came before that."""
+    outlived: bool = False
+    """Its errors were caught, or are of an earlier run."""
 
     @property
     def verdict(self) -> str:
         if self.first:
             return self.first.sentence
-        errors = [error for error in self.errors if error.role != "warning"]
-        if errors and errors[0].role == "stop":
-            return f"No rank failed first: {errors[0].title}."
-        if errors:
+        if self.stopped:
+            return f"No rank failed first: {self.stopped}."
+        if self.outlived:
+            return "The output went on long after these errors."
+        if any(error.role != "warning" for error in self.errors):
             return "These errors do not show which rank failed first."
         return "No known error is in these lines."
 

@@ -25,7 +25,11 @@ def first_failure(events: Sequence[Event], world_size: int | None) -> FirstFailu
     before = [*events[:stop], *(event for event in events[stop:] if event.shape.kind == "slurm-node")]
     victims = [event for event in before if event.shape.role == "victim"]
     own = _not_following(before)
-    causes = [event for event in own if event.shape.role == "cause"]
+    causes = [
+        event
+        for event in own
+        if event.shape.role == "cause" and (event.shape.kind != "exception" or _stands_apart(event, victims))
+    ]
     crashes = [event for event in own if event.shape.role == "crash"]
     exits = [event for event in own if event.shape.role == "exit" and _stands_apart(event, victims)]
     deaths = sorted(crashes, key=lambda event: event.origin == Origin()) + exits
@@ -60,13 +64,13 @@ def _not_following(events: Sequence[Event]) -> list[Event]:
     return kept
 
 
-def _stands_apart(exit_: Event, victims: Sequence[Event]) -> bool:
-    """Victims exit too, so after them an exit counts only if they are numbered as it is."""
-    if not victims or exit_.line < victims[0].line:
+def _stands_apart(event: Event, victims: Sequence[Event]) -> bool:
+    """Victims raise and exit too, so after them that counts only if they are numbered as it is."""
+    if not victims or event.line < victims[0].line:
         return True
-    if exit_.origin.rank is not None:
+    if event.origin.rank is not None:
         return victims[0].origin.rank is not None
-    return exit_.origin.task is not None and victims[0].origin.task is not None
+    return event.origin.task is not None and victims[0].origin.task is not None
 
 
 def _fatal(causes: Sequence[Event], deaths: Sequence[Event]) -> Event | None:

@@ -14,6 +14,7 @@ from gpuctl.sources.joblog.shapes import ROOT_CRASH, ROOT_EXIT, SHAPES
 
 MAX_EVENTS = 100_000
 MAX_QUOTE = 400
+OUTLIVED_LINES = 1000
 
 _ROOT = "Root Cause (first observed failure)"
 _FIELD = re.compile(
@@ -38,6 +39,9 @@ class _Reader:
         self._lines = 0
         self._counts: Counter[str] = Counter()
         self._events: dict[tuple[str, Origin], Event] = {}
+        self._live: dict[tuple[str, Origin], Event] = {}
+        """Those that the job has not outlived."""
+        self._last = 0
         self._roots: dict[int | None, Origin] = {}
         """By srun's task, the block of torchrun's root cause that is being read."""
 
@@ -46,9 +50,7 @@ class _Reader:
             origin, said = labelled(line)
             number = self._lines + before + 1
             if event := self._root_cause(number, origin, said) or _recognised(number, origin, said):
-                self._counts[event.shape.kind] += 1
-                if len(self._events) < MAX_EVENTS:
-                    self._events.setdefault((event.shape.kind, event.origin), event)
+                self._keep(event)
         self._lines += text.count("\n") + (text[-1:] not in ("", "\n"))
 
     def report(self, world_size: int | None) -> LogReport:
@@ -57,7 +59,28 @@ class _Reader:
         for event in events:
             kinds[event.shape.kind].append(event)
         errors = tuple(_error(alike, self._counts[kind]) for kind, alike in kinds.items())
-        return LogReport(self._lines, errors, first_failure(events, world_size))
+        self._pass(self._lines)
+        live = list(self._live.values())
+        stopped = live[0].shape.title if live and live[0].shape.role == "stop" else None
+        outlived = bool(self._last) and not live
+        return LogReport(self._lines, errors, first_failure(live, world_size), stopped, outlived)
+
+    def _keep(self, event: Event) -> None:
+        key = event.shape.kind, event.origin
+        self._counts[event.shape.kind] += 1
+        if len(self._events) < MAX_EVENTS:
+            self._events.setdefault(key, event)
+            if event.shape.role != "warning":
+                self._pass(event.line)
+                self._live.setdefault(key, event)
+                self._last = event.line
+
+    def _pass(self, line: int) -> None:
+        """Long calm output shows that exceptions were caught, or that another run has begun after a stop."""
+        if line - self._last >= OUTLIVED_LINES:
+            shapes = {event.shape for event in self._live.values()}
+            if any(one.role == "stop" for one in shapes) or all(one.kind == "exception" for one in shapes):
+                self._live.clear()
 
     def _root_cause(self, number: int, origin: Origin, said: str) -> Event | None:
         task = origin.task

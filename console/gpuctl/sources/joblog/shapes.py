@@ -21,6 +21,7 @@ _HOST = r"(?P<host>\w[\w.-]{0,99})"
 _PEER = r"\[?(?P<peer>\w[\w.:%-]{0,99})"
 _SRUN = rf"srun: error: {_HOST}: (?:task (?P<task>\d{{1,7}})|tasks [\d,-]+): "
 _MPIRUN = rf"noticed that process rank (?P<rank>\d{{1,7}}) with PID \d+ on node {_HOST} exited on"
+_CRASH = "(?P<what>Killed|Segmentation fault|Bus error|Illegal instruction|Floating point exception)"
 _GROUP_RANK = r"(?:\[Rank (?P<rank>\d{1,7})\] )?"
 
 # fmt: off
@@ -51,7 +52,8 @@ SHAPES = (
     Shape("nccl-usage", "NCCL", "cause", "job", "NCCL was used wrongly",
           ("ncclInvalidUsage", "ncclInvalidArgument", "Duplicate GPU detected")),
     Shape("nccl-error", "NCCL", "victim", "unknown", "an NCCL call failed",
-          ("NCCL error", "NCCL failure", "ncclSystemError", "ncclInternalError", "ncclUnhandledCudaError")),
+          ("NCCL error", "NCCL failure", "ncclSystemError", "ncclInternalError", "ncclUnhandledCudaError",
+           "DistBackendError: ")),
     Shape("nccl-warning", "NCCL", "warning", "unknown", "NCCL warning", ("NCCL WARN",)),
     Shape("gloo-peer", "PyTorch", "victim", "unknown", "lost or waited for a peer (Gloo)",
           ("gloo/transport",),
@@ -77,7 +79,7 @@ SHAPES = (
     Shape("slurm-oom-kill", "Slurm", "crash", "job", "out of host memory",
           ("oom-kill event", "oom_kill event")),
     Shape("slurm-crash", "Slurm", "crash", "unknown", "killed by a signal", ("srun: error: ",),
-          _SRUN + r"(?P<what>Killed|Segmentation fault|Bus error|Illegal instruction|Floating point exc\\w+)"),
+          _SRUN + _CRASH),
     Shape("slurm-exit", "Slurm", "exit", "unknown", "exited with an error", ("srun: error: ",),
           _SRUN + r"(?:Exited with (?P<what>exit code \d+)|Aborted)"),
     # The host in these lines is the first of the job or step, and not one that failed.
@@ -90,7 +92,7 @@ SHAPES = (
     Shape("storage", "Python", "cause", "unknown", "a file system failed or is full", ("[Errno ",),
           r"^OSError: \[Errno (?:5|28|116|122)\] (?P<what>[^:]+)"),
     Shape("exception", "Python", "cause", "job", "exception", ("Error", "Exception"),
-          r"^(?![\w.]*(?:ChildFailed|CalledProcess|DistBackend)Error)"
+          r"^(?![\w.]*(?:ChildFailed|CalledProcess)Error)"
           r"(?P<what>[\w.]{1,100}(?:Error|Exception)(?:: .*|$))"),
 )
 
