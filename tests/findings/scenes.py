@@ -79,6 +79,7 @@ def judge(*nodes, history=None, **fields):
     assert len({finding.id for finding in findings}) == len(findings)
     for finding in findings:
         assert finding.rule in RULES
+        assert finding.rule != "rule-failed", finding.evidence
         assert len(finding.title.removesuffix(" (last seen)")) <= 44
         assert re.fullmatch(r"[A-Z].*\.", finding.next_step)
         assert finding.evidence

@@ -57,3 +57,8 @@ def test_any_text_gives_plain_names_or_a_value_error(text):
     except ValueError:
         return
     assert all(name and not set(name) & set("[], ") for name in names)
+
+
+@pytest.mark.parametrize("odd", ["Rack [north]", "R&D", "a!b"])
+def test_a_name_that_looks_like_syntax_is_kept_as_it_is(odd):
+    assert fold([odd, "z"]) == f"{odd},z"

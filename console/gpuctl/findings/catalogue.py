@@ -42,8 +42,9 @@ RULES = {
     "smi-only": "Blind: nodes without Python are read through nvidia-smi, which shows only their GPUs.",
     "probe-failed": "Blind: the login works, but the probe dies.",
     "no-nvml": "Blind: a driver is loaded, but its library is not found.",
-    "partial-view": "Blind: the login is confined to a job, and sees only that job's GPUs.",
+    "partial-view": "Blind: the probe runs inside a job or a container, which may hide some GPUs.",
     "kernel-log-unreadable": "Blind: the kernel log cannot be read, so Xids go unseen.",
     "kernel-log-gap": "Blind: the kernel logged faster than it could be followed.",
+    "rule-failed": "Blind: a rule broke on what it was given, which is a bug in gpuctl.",
     "scheduler-silent": "Blind: the scheduler does not answer, so jobs and node states are old or unknown.",
 }

@@ -14,7 +14,7 @@ from gpuctl.model.finding import Finding, Severity
 FOLDED_RULES = frozenset({
     "node-unreachable", "node-silent", "node-down", "node-drained", "node-invalid",
     "driver-mismatch", "no-driver", "xid-app", "hw-slowdown", "disk-full", "oom-kill", "memory-pressure",
-    "inlet-hot", *FOLDED,
+    "inlet-hot", "rule-failed", *FOLDED,
 })  # fmt: skip
 
 

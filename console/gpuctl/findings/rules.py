@@ -2,6 +2,7 @@
 
 from gpuctl.findings.crowds import fold_alike
 from gpuctl.findings.fabric import rules as fabric
+from gpuctl.findings.guard import guarded
 from gpuctl.findings.hardware import hardware_findings
 from gpuctl.findings.jobs.hang import stopped_findings
 from gpuctl.findings.jobs.leaks import leak_findings
@@ -33,18 +34,18 @@ BEAT_RULES = (silent_findings, completing_findings, source_findings, pressure_fi
 
 def judge_node(node: Node, now: float, thresholds: Thresholds) -> list[Finding]:
     """What one node shows by itself. Run it when the node changes, and now and then, as Xids age out."""
-    return [finding for rule in NODE_RULES for finding in rule(node, now, thresholds)]
+    return [finding for rule in NODE_RULES for finding in guarded(rule, node, now, thresholds)]
 
 
 def judge_peers(snapshot: Snapshot, thresholds: Thresholds) -> list[Finding]:
     """What takes all the nodes to tell. The answer holds until one of them changes."""
-    findings = [finding for rule in PEER_RULES for finding in rule(snapshot, thresholds)]
+    findings = [finding for rule in PEER_RULES for finding in guarded(rule, snapshot, thresholds)]
     return fold_alike(with_cloud_reasons(findings, snapshot), thresholds)
 
 
 def judge_fleet(snapshot: Snapshot, history: History, thresholds: Thresholds) -> list[Finding]:
     """What depends on the readings or on the clock. Run it every beat."""
-    findings = [finding for rule in BEAT_RULES for finding in rule(snapshot, thresholds)]
-    findings += (finding for rule in fabric.FLEET_RULES for finding in rule(snapshot, history, thresholds))
-    slowdowns = list(slowdown_findings(snapshot, history, thresholds))
+    findings = [finding for rule in BEAT_RULES for finding in guarded(rule, snapshot, thresholds)]
+    findings += (one for rule in fabric.FLEET_RULES for one in guarded(rule, snapshot, history, thresholds))
+    slowdowns = guarded(slowdown_findings, snapshot, history, thresholds)
     return fold_alike(findings + with_cooling(slowdowns, snapshot, history, thresholds), thresholds)

@@ -13,6 +13,7 @@ MAX_NAME_LENGTH = 255
 
 _ITEM = re.compile(r"(?:[^\s,\[\]]++|\[[^\[\]]*+\])++")
 _BRACKETS = re.compile(r"\[(.*?)\]", re.DOTALL)
+_SYNTAX = re.compile(r"[][!&^,]")
 _RANGE = re.compile(r"([0-9]{1,18})(?:-([0-9]{1,18}))?")
 
 
@@ -66,4 +67,7 @@ def fold(names: Iterable[str]) -> str:
 def _fold(names: frozenset[str]) -> str:
     if len(names) == 1:
         return next(iter(names))
-    return str(NodeSet.fromlist(sorted(names, key=natural_key), resolver=RESOLVER_NOGROUP))
+    ordered = sorted(names, key=natural_key)
+    if _SYNTAX.search("".join(ordered)):  # A rack or a switch may be called anything.
+        return ",".join(ordered)
+    return str(NodeSet.fromlist(ordered, resolver=RESOLVER_NOGROUP))

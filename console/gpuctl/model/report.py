@@ -29,7 +29,7 @@ class HostInfo(Struct, frozen=True):
     """From NVML, else from the kernel module."""
     cuda: str | None = None
     partial: bool = False
-    """The probe runs inside a job's cgroup, and sees only that job's GPUs."""
+    """The probe runs inside a job's cgroup or a container, which may hide some GPUs."""
 
 
 class NvmlState(Struct, frozen=True):

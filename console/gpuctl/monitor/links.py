@@ -89,7 +89,7 @@ def _node(node: Node, *, local: bool) -> Iterator[LinkTest]:
         remedy = _NVML_REMEDY.get(nvml.status, "Try `nvidia-smi` there")
         yield LinkTest("nvml", "failed", f"{(nvml.detail or nvml.status).rstrip('.')}. {remedy}", name)
     elif report.host.partial:
-        detail = "the login sees one job's GPUs alone. Ask to be exempt from pam_slurm_adopt"
+        detail = "a job or container may hide GPUs. Leave it, or ask to be exempt from pam_slurm_adopt"
         yield LinkTest("nvml", "limited", detail, name)
     else:
         yield LinkTest("nvml", "ok", f"{counted(len(report.gpus), 'GPU')}, driver {report.host.driver}", name)

@@ -12,7 +12,7 @@ from gpuctl.model.errors import UsageError
 from gpuctl.model.node import Node
 from gpuctl.model.snapshot import Snapshot
 from gpuctl.model.text import natural_key, one_line
-from gpuctl.views import look
+from gpuctl.views import look, units
 
 Row = TypeVar("Row")
 Value = str | float | tuple[str, ...] | None
@@ -134,3 +134,9 @@ def reading(
     """A number that a node measured."""
     kind: Kind = "bytes" if "bytes" in name else "number"
     return Column(name, heading, value, width, kind, show, priority=priority, old=node_is_old)
+
+
+NODE_AGE: Column[Any] = Column(
+    "age_s", "AGE", lambda s, row: s.age_s(row.node), 5, "span", units.span, priority=FILTER_ONLY
+)
+"""CSV has no other way to show that a row is old."""

@@ -1,4 +1,4 @@
-"""The fabric's part of the JSON of a node, a port, a job and a check."""
+"""The fabric's part of the JSON of a node, a port and a job."""
 
 from typing import Any
 
@@ -55,9 +55,3 @@ def link_document(snapshot: Snapshot, row: LinkRow) -> dict[str, Any]:
         "nvlinks": row.gpu.nvlinks if row.gpu else (),
         "age_s": None if age is None else round(age, 1),
     }
-
-
-def not_checked(snapshot: Snapshot) -> list[str]:
-    """For `check`: what the fabric's rules left out on any node that answered."""
-    live = (node for node in snapshot.nodes.values() if node.reach == "ok" and node.report.ports)
-    return list(dict.fromkeys(gap for node in live for gap in unchecked(node)))

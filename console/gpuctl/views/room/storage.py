@@ -10,7 +10,7 @@ from gpuctl.model.snapshot import Snapshot
 from gpuctl.model.storage import Disk, Mount, MountState
 from gpuctl.model.text import counted
 from gpuctl.views import look, units
-from gpuctl.views.listing import FILTER_ONLY, Column, Listing, Value, node_is_old, reading
+from gpuctl.views.listing import FILTER_ONLY, NODE_AGE, Column, Listing, Value, node_is_old, reading
 
 _STATE_STYLE = {"hung": look.CRITICAL, "error": look.CRITICAL, "waiting": look.FAINT, "unchecked": look.FAINT}
 _WORST_FIRST: tuple[MountState, ...] = ("hung", "error", "waiting", "ok", "unchecked")
@@ -106,6 +106,7 @@ MOUNTS = Listing[MountRow](
         _SOURCE,
         _NOTE,
         _of_mount("inodes_used_pct", "INODES", 6, units.percent, FILTER_ONLY),
+        NODE_AGE,
     ),
     rows=lambda snapshot: [row for node in snapshot.nodes.values() for row in mount_rows(node)],
     key=lambda row: f"{row.node.name}:{row.mount.path}",
@@ -132,6 +133,7 @@ DISKS = Listing[DiskRow](
         _of_disk("temp_c", "TEMP", 5, units.celsius, 1),
         _of_disk("temp_limit_c", "LIMIT", 5, units.celsius, 5),
         Column("model", "MODEL", lambda _, row: row.disk.model, 16, priority=4, grows=True),
+        NODE_AGE,
     ),
     rows=lambda snapshot: [row for node in snapshot.nodes.values() for row in disk_rows(node)],
     key=lambda row: f"{row.node.name}:{row.disk.name}",

@@ -9,7 +9,7 @@ from gpuctl.model.interconnect import PciDevice
 from gpuctl.model.node import Node
 from gpuctl.model.snapshot import Snapshot
 from gpuctl.views import trouble, units
-from gpuctl.views.listing import Column, Listing, node_is_old, reading
+from gpuctl.views.listing import NODE_AGE, Column, Listing, node_is_old, reading
 
 
 class LinkRow(NamedTuple):
@@ -84,6 +84,7 @@ LINKS = Listing[LinkRow](
             priority=2,
             grows=True,
         ),
+        NODE_AGE,
     ),
     rows=lambda snapshot: [
         LinkRow(node, device)
