@@ -1,6 +1,7 @@
 """Makes a snapshot out of saved outputs, and runs the usual rules on it."""
 
 import dataclasses
+import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import get_args
@@ -24,11 +25,13 @@ from gpuctl.model.text import natural_key, one_line
 from gpuctl.monitor.arrays import FleetArrays
 from gpuctl.monitor.join import JobIndex, joined
 from gpuctl.sources.dumps.dump import Dump
-from gpuctl.sources.dumps.machines import Machine, machines_of, schedule_of
+from gpuctl.sources.dumps.machines import UNNAMED, Machine, machines_of, schedule_of
 from gpuctl.sources.kernel.trail import merged
 
 FOR_EVER_S = 1e12
 EARLIER_BOOT = " (before a reboot)"
+
+_NAMELESS = re.compile(rf"(?<= ){UNNAMED}(?:-\d+)?(?=[ `])")  # In a command to run.
 
 
 def inspect_dumps(dumps: Sequence[Dump], thresholds: Thresholds) -> Inspection:
@@ -50,6 +53,7 @@ def inspect_dumps(dumps: Sequence[Dump], thresholds: Thresholds) -> Inspection:
         ),
         *(log_finding(one_line(dump.name), dump.job_log) for dump in dumps if dump.job_log),
     ]
+    findings = [replace(one, next_step=_NAMELESS.sub("NODE", one.next_step)) for one in findings]
     findings.sort(key=lambda one: (SEVERITY_ORDER[one.severity], natural_key("".join(one.nodes[:1])), one.id))
     files = tuple(dump.summary() for dump in dumps)
     snapshot = dataclasses.replace(snapshot, findings=tuple(findings), sources=tuple(map(_source, files)))
