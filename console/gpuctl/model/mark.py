@@ -36,8 +36,7 @@ class Mark(Struct, frozen=True, kw_only=True):
             and finding.rule == self.rule
             and SEVERITY_ORDER[finding.quieted or finding.severity] >= SEVERITY_ORDER[self.severity]
             and REMEDY_ORDER[finding.remedy] <= REMEDY_ORDER[self.remedy]
-            and extent(finding) <= self.extent
-            and {f"Xid {xid}" for xid in finding.xids} <= self.extent
+            and extent(finding) | _harm(finding) <= self.extent
         )
 
 
@@ -51,6 +50,12 @@ def extent(finding: Finding) -> frozenset[str]:
     )
 
 
+def _harm(finding: Finding) -> set[str]:
+    """Jobs come and go under a mere warning."""
+    jobs = finding.jobs if finding.severity == "critical" else ()
+    return {*(f"Xid {xid}" for xid in finding.xids), *(f"job {job}" for job in jobs)}
+
+
 def mark_for(
     finding: Finding, kind: MarkKind, *, cluster: str | None, by: str, at: float, until: float, comment: str
 ) -> Mark:
@@ -58,5 +63,5 @@ def mark_for(
         kind=kind, cluster=cluster, by=by, at=at, until=until, comment=comment.strip() or None,
         finding=finding.id, rule=finding.rule, title=finding.title, remedy=finding.remedy,
         severity=finding.quieted or finding.severity,
-        extent=extent(finding) | {f"Xid {xid}" for xid in finding.xids},
+        extent=extent(finding) | _harm(finding),
     )  # fmt: skip

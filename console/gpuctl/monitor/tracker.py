@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from gpuctl.findings.crowds import fold_alike
 from gpuctl.findings.echoes import without_echoes
+from gpuctl.findings.guard import guarded
 from gpuctl.findings.jobs.causes import with_causes
 from gpuctl.findings.jobs.turns import JobTurns
 from gpuctl.findings.maintenance import quieted
@@ -44,7 +45,7 @@ class Tracker:
             alone = [finding for _, _, findings in self._verdicts.values() for finding in findings]
             self._judged = [*fold_alike(alone, self._thresholds), *judge_peers(snapshot, self._thresholds)]
         found = [*self._judged, *judge_fleet(snapshot, history, self._thresholds)]
-        found = with_causes([*found, *self._jobs.findings(snapshot, history)])
+        found = with_causes([*found, *guarded(self._jobs.findings, snapshot, history)])
         found = list(with_relapses(without_echoes(found), snapshot, self._thresholds))
         open_ = (quieted(finding, snapshot) for finding in self.incidents.update(found, snapshot))
         return _worst_first((self.incidents.marked(finding, marks, now) for finding in open_), snapshot)

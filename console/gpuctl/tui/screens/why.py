@@ -37,7 +37,7 @@ def asked_about(view: View, snapshot: Snapshot) -> Subject | None:
         return None
     if subject.kind == "finding":
         finding = next((one for one in (*snapshot.findings, *snapshot.ended) if one.id == subject.name), None)
-        return finding and _of_finding(finding)
+        return _of_finding(finding) if finding else None
     on_gpu = trouble.gpu_findings(snapshot, subject.name, subject.pci)
     return Subject("why", _JOB * (subject.kind == "job") + subject.name, on_gpu[0].id if on_gpu else "")
 
@@ -108,4 +108,4 @@ class WhyPage(Page):
             self._job, self._said = None, Testimony()
             self.run_worker(self._hear())
         job = job or self._job
-        return job and why_job(snapshot, self.cluster.monitor.history, job, self._said, first)
+        return why_job(snapshot, self.cluster.monitor.history, job, self._said, first) if job else None

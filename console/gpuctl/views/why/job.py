@@ -113,8 +113,8 @@ def _blame(snapshot: Snapshot, job: Job, findings: list[Finding], said: Testimon
     if not first or job.state == "completed":
         return None
     step = f"Read `gpuctl logs {shlex.quote(job.id)}`, and tell its owner."
-    if first.suspect not in ("job", "unknown") and first.origin.host in snapshot.nodes:
-        step = f"Run `{command('why', [first.origin.host])}`."
+    if first.suspect not in ("job", "unknown") and (host := first.origin.host) and host in snapshot.nodes:
+        step = f"Run `{command('why', [host])}`."
     return "warning", f"{name} has an error in its output. {first.sentence}", step
 
 
