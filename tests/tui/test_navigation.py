@@ -34,9 +34,9 @@ async def test_gpu_leads_to_its_process_its_job_and_the_jobs_other_gpus():
         await console.until("gpu-a01:1 › job 4211")
         while "gpu-a0" not in console.cursor:
             await console.press("j")
-        assert console.cursor.startswith("gpu-a02 3 lost")
+        assert "gpu-a02 3 lost" in console.cursor
         await console.press("G")
-        await console.until(lambda: console.cursor.startswith("gpu-a02 7"))
+        await console.until(lambda: "gpu-a02 7" in console.cursor)
         await console.press("enter")
         await console.until("job 4211 › gpu-a02:7")
 

@@ -22,12 +22,12 @@ async def test_filter_narrows_as_you_type_and_escape_clears_it():
 
 async def test_mistake_in_a_filter_is_explained_and_what_was_typed_stays():
     async with showing(tokyo()) as console:
-        await console.type("3/tmep>80")
+        await console.burst(*"3/tmep>80")
         await console.press("enter")
-        assert "Did you mean temp?" in console.text
+        await console.until("Did you mean temp?")
         assert console.line("/tmep") == "/tmep>80"
         await console.press("escape", "j")
-        assert console.cursor.startswith("gpu-a01 1")
+        await console.until(lambda: console.cursor.startswith("gpu-a01 1"))
 
 
 async def test_sort_starts_with_the_largest_and_puts_missing_last_both_ways():

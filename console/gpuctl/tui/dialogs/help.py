@@ -32,6 +32,7 @@ SECTIONS = {
         "!": "shell on the node",
         ":": "go to a node or job",
         "n": "next fault, in Fabric",
+        "e": "a job's ranks, NCCL",
         "q": "quit",
     },
     "Signs": {

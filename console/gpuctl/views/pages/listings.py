@@ -47,8 +47,8 @@ BRIEF_FINDINGS = replace(
     columns=_recast(
         FINDINGS,
         replace(FINDINGS.column("severity"), heading="", show=look.SEVERITY_GLYPH.__getitem__),
-        replace(FINDINGS.column("where"), width=14),
-        replace(FINDINGS.column("title"), width=23),
+        replace(FINDINGS.column("where"), width=12),
+        replace(FINDINGS.column("title"), width=26),
         ("age_s", 1),
         Column("hurts", "HURTS", _hurts, 10, priority=1),
         Column("gpus", "GPUS", _gpus_held_up, 5, "number", units.whole, priority=3),
