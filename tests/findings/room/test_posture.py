@@ -39,7 +39,8 @@ def test_a_user_without_a_job_is_reported_with_the_job_whose_gpu_it_uses():
     ],
 )
 def test_owners_new_jobs_services_and_the_unknown_are_never_jobless(changes):
-    assert judge(running(replace(BOB, **changes)), jobs=[ADAS]) == []
+    found = judge(running(replace(BOB, **changes)), jobs=[ADAS])
+    assert [one.rule for one in found] == (["leaked-process"] if "job" in changes else [])
 
 
 def test_nobody_is_jobless_on_the_word_of_a_scheduler_that_hides_jobs_or_is_silent():
