@@ -41,6 +41,9 @@ class Feed:
     def refresh(self):
         pass
 
+    async def once(self, *_, **__):
+        return self.snapshot
+
     async def run(self):
         await asyncio.Event().wait()
 

@@ -25,7 +25,7 @@ async def test_mistake_in_a_filter_is_explained_and_what_was_typed_stays():
         await console.burst(*"3/tmep>80")
         await console.press("enter")
         await console.until("Did you mean temp?")
-        assert console.line("/tmep") == "/tmep>80"
+        assert console.line("/tmep>") == "/tmep>80"
         await console.press("escape", "j")
         await console.until(lambda: console.cursor.startswith("gpu-a01 1"))
 
