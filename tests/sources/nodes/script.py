@@ -69,6 +69,9 @@ class Run:
         self.started.set()
         return _Channel(self)
 
+    async def run(self, argv, *, timeout):
+        return Result(127)
+
     async def close(self):
         self.closed = True
 

@@ -10,7 +10,7 @@ from gpuctl.model.finding import SEVERITY_ORDER, Finding
 _HALTS = frozenset({
     "gpu-lost", "nvml-hung", "xid", "xid-app", "sxid", "nvlink-down", "port-down", "port-flapping",
     "switch-fault", "pfc-storm", "mount-hung", "lustre-target", "node-unreachable", "node-down", "outage",
-    "cloud-preempted",
+    "cloud-preempted", "remap-failed", "retired-pages", "sram-threshold", "recovery-action", "fabric-failed",
 })  # fmt: skip
 _THROTTLES = frozenset({"hw-slowdown", "rack-hot", "inlet-hot", "fan-failed"})
 # By the title of a straggler.

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuctl.findings.jobs.links import Lag, link_lags
-from gpuctl.findings.jobs.supply import starved_by
+from gpuctl.findings.jobs.supply import node_shortage, rank_shortage
 from gpuctl.findings.jobs.watch import Verdict, Watch, found, mean, middle
 from gpuctl.findings.wording import after_drain, shortened, span, titled
 from gpuctl.model.finding import Finding
@@ -122,9 +122,14 @@ def _util_lags(watch: Watch, recent: _Points, earlier: _Points) -> Iterator[Lag]
     few = len(places) <= max(1, limits.straggler_share * len(watch.seats))
     level = np.count_nonzero(gaps[earlier] < limits.util_lag_pct / 2, axis=0) >= len(recent)
     own = mean(util[recent])
-    for place in places:
+    nodes = {watch.seats[place].node.name: watch.seats[place].node for place in places}
+    short = {name: node_shortage(watch, node, len(recent)) for name, node in nodes.items()}
+    for place, seat in enumerate(watch.seats):
+        cause = short.get(seat.node.name)
+        if not cause and place not in places:
+            continue
         words = f"{own[place]:.0f}% busy while the others wait at {usual[recent].mean():.0f}%"
-        if cause := starved_by(watch, place, len(recent)):
+        if cause := cause or rank_shortage(watch, seat.process):
             yield Lag(place, cause[0], f"{words}; {cause[1]}")
         elif few and level[place]:
             yield Lag(place, "cause unknown", f"{words}; it used to keep up")

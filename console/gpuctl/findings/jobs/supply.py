@@ -5,15 +5,22 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from gpuctl.findings.jobs.watch import Watch, mean, middle
+from gpuctl.model.gpu import Process
 from gpuctl.model.node import Node
 
 
-def starved_by(watch: Watch, place: int, points: int) -> tuple[str, str] | None:
+def rank_shortage(watch: Watch, process: Process | None) -> tuple[str, str] | None:
     """The cause, and the evidence for it."""
-    limits, seat = watch.limits, watch.seats[place]
-    node, process = seat.node, seat.process
-    if process and (process.cpu_wait_pct or 0) >= limits.cpu_wait_pct:
+    if process and (process.cpu_wait_pct or 0) >= watch.limits.cpu_wait_pct:
         return "CPU", f"pid {process.pid} waits for a CPU {process.cpu_wait_pct}% of the time"
+    if process and process.halt == "blocked":
+        return "storage", f"pid {process.pid} is blocked in the kernel"
+    return None
+
+
+def node_shortage(watch: Watch, node: Node, points: int) -> tuple[str, str] | None:
+    """The same, for what all of the job's GPUs on the node go short of."""
+    limits = watch.limits
     if hung := next((mount.path for mount in node.report.storage.mounts if mount.state == "hung"), None):
         return "storage", f"{hung} does not answer"
     if latency := _unlike_peers(watch, node, _nfs_latencies, limits.storage_lag_ms):
@@ -24,8 +31,6 @@ def starved_by(watch: Watch, place: int, points: int) -> tuple[str, str] | None:
     load = loads[[one.name for one in watch.nodes].index(node.name)]
     if load >= limits.saturated_pct > -middle(-loads):
         return "CPU", f"its node's CPUs are {load:.0f}% busy"
-    if process and process.halt == "blocked":
-        return "storage", f"pid {process.pid} is blocked in the kernel"
     return None
 
 

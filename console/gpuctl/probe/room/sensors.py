@@ -14,7 +14,7 @@ MAX_WATTS = 100000  # A meter that does not know reads all ones.
 
 _INLET = re.compile(r"inlet|intake|ambient", re.IGNORECASE)
 _OF_A_PART = re.compile(r"psu|ps\d|cpu|gpu|dimm|nic|water|liquid|coolant", re.IGNORECASE)
-_NOT_THE_CHASSIS = ("nvme", "drivetemp", "coretemp", "k10temp", "mlx5")
+_NOT_THE_CHASSIS = ("nvme", "drivetemp", "coretemp", "k10temp", "mlx5", "dell_smm")
 _CHANNEL = re.compile(r"((temp|fan)\d+)_input")
 
 

@@ -11,6 +11,7 @@ from gpuctl.model.errors import DialError, DialFailure, GpuctlError
 from gpuctl.model.report import NodeReport, NodeSink
 from gpuctl.sources.nodes.orders import Orders
 from gpuctl.sources.nodes.session import ProbeKilled, Session
+from gpuctl.sources.smi.pythonless import Pythonless
 from gpuctl.transport.host import Dialer
 
 # Seconds before the first retry, and the most that doubling makes of it.
@@ -84,7 +85,10 @@ class NodeWatch:
         self._session = Session(self._name, self._settings, self._report, self._publish, self._sink.sample)
         started = time.monotonic()
         try:
-            return self._fail(await self._session.run(host, self._orders), "probe")
+            ending = await self._session.run(host, self._orders)
+            if ending.kind == "no_python":
+                await Pythonless(self._name, self._settings, self._publish, self._sink.sample).run(host)
+            return self._fail(ending, "probe")
         except Exception as error:
             return self._fail(error, "probe")
         finally:

@@ -1,0 +1,1 @@
+"""Simulated training jobs. Nothing here imports a rule or a threshold."""
