@@ -55,7 +55,7 @@ class Options:
     demo: Annotated[bool, _option(_CLUSTER, None, "Use a simulated cluster.")] = False
     demo_nodes: Annotated[str | None, _option(_CLUSTER, "N", "Its size (128).")] = None
     seed: Annotated[str | None, _option(_CLUSTER, "N", "Its random seed.")] = None
-    scenario: Annotated[str | None, _option(_CLUSTER, "NAME", "Its one fault; `list` names them.")] = None
+    scenario: Annotated[str | None, _option(_CLUSTER, "NAME", "Its one fault, such as hung-job.")] = None
     interval: Annotated[str | None, _option(_WATCHING, "SPAN", "Between samples (2s).")] = None
     scheduler_interval: Annotated[
         str | None, _option(_WATCHING, "SPAN", "Between scheduler reads (15s).")

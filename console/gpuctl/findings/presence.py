@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from gpuctl.findings.sign import Sign, gpu_name, jobs_on
+from gpuctl.findings.wording import command
 from gpuctl.model.node import Node
 from gpuctl.model.scheduling import Gres, ScheduledNode
 from gpuctl.model.text import counted
@@ -72,7 +73,8 @@ def _shortfall(node: Node, scheduled: ScheduledNode) -> Sign | None:
             severity="critical",
             title="fewer MIG devices than the scheduler lists",
             remedy="inspect",
-            advice="restore the MIG layout, which a reboot or a reset removes, or correct the node's GRES",
+            advice="restore the MIG layout, which a reboot or a reset removes, "
+            f"with `{command('mig apply', [node.name])} --layout SPEC`, or correct the node's GRES",
             evidence=f"The scheduler lists {counted(expected, 'device')}; the node has {found}",
             jobs=() if lost else node.jobs,
             fallout=True,

@@ -122,9 +122,7 @@ class Monitor:
                 entries = self._roster.entries
                 waiting = [n for n in waiting if n in entries and not self._heard(entries[n], began, samples)]
             if beating and self._settings.observe and (dial is None or dial):
-                await asyncio.sleep(self._settings.observe)
-                if self._poller:
-                    await self._poller.read()
+                await self._observe()
         finally:
             if beating:
                 beating.cancel()
@@ -137,6 +135,14 @@ class Monitor:
     async def close(self) -> None:
         if self._probes:
             await self._probes.close()
+
+    async def _observe(self) -> None:
+        """Jobs are judged only while the scheduler's word is fresh, so it is read throughout."""
+        until = time.monotonic() + self._settings.observe
+        while (left := until - time.monotonic()) > 0:
+            await asyncio.sleep(min(left, self._settings.scheduler_interval))
+            if self._poller:
+                await self._poller.read()
 
     async def _open_jump(self, dial: Collection[str] | None) -> None:
         names = [name for name in self._scope.names if dial is None or name in dial]
