@@ -6,14 +6,14 @@ import itertools
 import os
 import re
 import secrets
-import stat
 import time
 from pathlib import Path
 
 import msgspec
 
 from gpuctl.model.errors import GpuctlError, UsageError
-from gpuctl.store.records import VERSION, AnyRecord, Began, Ended, Entry, Status, Undone
+from gpuctl.store.records import VERSION, AnyRecord, Began, Ended, Entry, Settled, Status, Undone
+from gpuctl.store.shelf import shared_folder
 
 MAX_FILE_BYTES = 64 << 20
 
@@ -60,14 +60,13 @@ class Writer:
 
 class Journal:
     def __init__(self, state_dir: Path) -> None:
-        self._state_dir = state_dir
         self.folder = state_dir / "journal"
         self._finished: dict[Path, tuple[int, Entry]] = {}
 
     def begin(self, began: Began) -> Writer:
         path = self.folder / f"{began.id}.jsonl"
         try:
-            mode = self._make_folder() & 0o666
+            mode = shared_folder(self.folder) & 0o666
             descriptor = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_EXCL, mode)
         except OSError as error:
             raise _unwritable(self.folder, error) from None
@@ -104,7 +103,7 @@ class Journal:
         """Keep evidence beside an action's file. An earlier file of the same name stays."""
         stem = f"{action_id}.{re.sub(r'[^A-Za-z0-9_.+-]', '_', name)[:120]}"
         try:
-            mode = self._make_folder() & 0o666
+            mode = shared_folder(self.folder) & 0o666
             paths = (
                 self.folder / f"{stem}{f'.{number}' if number else ''}.txt" for number in itertools.count()
             )
@@ -116,16 +115,6 @@ class Journal:
         except OSError as error:
             raise _unwritable(self.folder, error) from None
         return path
-
-    def _make_folder(self) -> int:
-        """The folder is as open as the state folder: private, unless a team made that one."""
-        self._state_dir.mkdir(0o700, parents=True, exist_ok=True)
-        mode = stat.S_IMODE(self._state_dir.stat().st_mode)
-        mode &= 0o7777 if mode & stat.S_IWGRP else 0o700
-        with contextlib.suppress(FileExistsError):
-            self.folder.mkdir(mode)
-            self.folder.chmod(mode)
-        return stat.S_IMODE(self.folder.stat().st_mode)
 
     def entries(self) -> tuple[list[Entry], list[JournalError]]:
         """Every action, the newest first, and what was wrong with any file that could not be read."""
@@ -175,14 +164,18 @@ def _entry(path: Path, data: bytes, running: bool) -> Entry:
         began = msgspec.json.decode(lines[0], type=Began)
     except (ValueError, RecursionError):
         raise JournalError(f"{path} is not a gpuctl journal") from None
+    if began.id != path.stem:
+        raise JournalError(f"{path} holds another action than its name says", "Remove or rename it")
     records: list[AnyRecord] = []
     for line in lines[1:]:
         with contextlib.suppress(ValueError, RecursionError):
             records.append(_DECODER.decode(line))
     status: Status = "running" if running else "interrupted"
-    if records and isinstance(records[-1], Ended):
-        status = records[-1].result
-    elif records and isinstance(records[-1], Undone):
+    # Another action's undo may settle what this one left, after its end.
+    last = next((record for record in reversed(records) if not isinstance(record, Settled)), None)
+    if isinstance(last, Ended):
+        status = last.result
+    elif isinstance(last, Undone):
         status = "undone"
     return Entry(began, tuple(records), status, len(lines) - 1 - len(records))
 

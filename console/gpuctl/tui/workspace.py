@@ -19,6 +19,8 @@ from gpuctl.tui.navigator import TABS, Navigator
 from gpuctl.tui.panes import TextPane
 from gpuctl.tui.runs import Runs
 from gpuctl.tui.screens.actions import ActionsTab
+from gpuctl.tui.screens.finding import FindingPage
+from gpuctl.tui.screens.findings import FindingsTab
 from gpuctl.tui.screens.jobs import JobsTab
 from gpuctl.tui.screens.output import OutputPage
 from gpuctl.tui.screens.why import WhyPage
@@ -142,6 +144,7 @@ class Workspace(Screen[None]):
             ("a", "actions"): True,
             ("w", "why"): not isinstance(view, WhyPage),
             ("o", "output"): self._job() and not isinstance(view, OutputPage),
+            ("m", "silence"): isinstance(view, FindingsTab | FindingPage),
             ("t", "teams"): isinstance(view, JobsTab),
             ("p", "stacks"): self._job() and self._navigator.pages,
             ("tab", "next pane"): len(view.panes) > 1,
