@@ -32,12 +32,16 @@ def first_failure(events: Sequence[Event], world_size: int | None) -> FirstFailu
     ]
     crashes = [event for event in own if event.shape.role == "crash"]
     exits = [event for event in own if event.shape.role == "exit" and _stands_apart(event, victims)]
-    deaths = sorted(crashes, key=lambda event: event.origin == Origin()) + exits
+    deaths = sorted(crashes, key=_nameless) + sorted(exits, key=_nameless)
     if cause := _fatal(causes, deaths):
         return _failure(cause, _placed(cause.origin, deaths, events), "own_error")
     if deaths:
         return _failure(deaths[0], _placed(deaths[0].origin, deaths, events), "launcher")
     return _silent_rank(victims, events, world_size) or _lost_peer(victims)
+
+
+def _nameless(event: Event) -> bool:
+    return event.origin == Origin()
 
 
 def _who(origin: Origin) -> tuple[str, int] | None:
@@ -87,7 +91,7 @@ def _placed(origin: Origin, deaths: Sequence[Event], events: Sequence[Event]) ->
     """With the host that another line gives it. A nameless error is that of the only process that died."""
     if origin == Origin():
         named = {death.origin for death in deaths if death.origin.rank is not None}
-        named = named or {death.origin for death in deaths}
+        named = named or {death.origin for death in deaths if not _nameless(death)}
         return named.pop() if len(named) == 1 else origin
     hosts = (event.origin.host for event in events if event.origin.host and _same(event.origin, origin))
     return Origin(origin.rank, origin.task, origin.host or next(hosts, None))

@@ -19,7 +19,6 @@ from gpuctl.views.tables.jobs import JOBS
 from gpuctl_widgets.table import Table
 
 RECOUNT_S = 5.0
-WAITING = "Waiting for GPUs"
 
 
 def _why_empty(snapshot: Snapshot) -> str:
@@ -36,7 +35,8 @@ class QueuePage(Page):
 
     def main(self) -> Iterable[Widget]:
         self._usage: dict[str, list[Usage]] = {}
-        self._jobs = ListPane(WAITING, cut(JOBS, self._listed, "power_w", "left_s", "node"), _why_empty)
+        jobs = cut(JOBS, self._listed, "power_w", "left_s", "node", "finding")
+        self._jobs = ListPane("Waiting for GPUs", jobs, _why_empty)
         yield self._pane("Partitions", PARTITIONS)
         yield ListPane("Free GPUs, by the largest job that fits", FREE, _why_empty)
         yield self._pane("Accounts", ACCOUNTS)

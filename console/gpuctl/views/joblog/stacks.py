@@ -22,7 +22,8 @@ def stack_lines(stacks: Stacks) -> Iterator[Text]:
     odd = stacks.odd
     if read:
         total = counted(sum(len(group.members) for group in read), "process", "processes")
-        yield Text(f"{total} read, with {counted(len(read), 'different stack')}.")
+        kinds = f"{len(read):,} different stacks" if len(read) > 1 else "one stack"
+        yield Text(f"{total} read, with {kinds}.")
     for group in stacks.groups:
         if group.error:
             yield said(f"▲ Not read: {_who(group)}: {group.error}", look.WARNING)
