@@ -72,5 +72,11 @@ class Mend(Action, frozen=True, tag="test-mend"):
 
 
 class Unmend(Action, frozen=True, tag="test-unmend"):
+    verb = "Unmend"
+
+    @property
+    def targets(self):
+        return ("gpu-a01",)
+
     async def propose(self, context):
         return Proposal(parts=(Part("gpu-a01", (Gated("back"),)),))
