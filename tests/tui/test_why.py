@@ -20,6 +20,8 @@ async def test_w_explains_a_finding_a_node_and_a_job():
         assert "Job 4211 is hurt by gpu-a02:3" in console.line("Why")
         await console.press("y")
         assert "Copied gpu-a02:3" in console.text
+        await console.press("6", "t", "w")
+        assert "Select a node, a GPU, a job or a finding" in console.text
 
 
 async def test_a_finding_that_ended_can_still_be_read():

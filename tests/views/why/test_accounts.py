@@ -79,6 +79,12 @@ def test_nothing_is_fine_on_a_node_out_of_reach_whatever_it_last_said(failure):
     assert (account.fine, account.status) == ([], "critical" if failure == "network" else "unknown")
 
 
+def test_nothing_is_called_healthy_while_a_rule_is_broken():
+    snapshot = fleet.snapshot(busy(), findings=(fleet.finding(rule="rule-failed", nodes=(), blind=True),))
+    account = why_node(snapshot, snapshot.nodes["gpu-a01"])
+    assert (account.status, topics(account.fine)) == ("unknown", {"Scheduler"})
+
+
 def test_peers_that_were_not_dialled_and_a_silent_scheduler_are_named():
     account = of_node(busy(), fleet.node("b", reach="unprobed", report=NodeReport()), sources=SILENT)
     assert topics(account.unseen) >= {"Peers", "Scheduler"}

@@ -29,11 +29,13 @@ def asked_about(view: View, snapshot: Snapshot) -> Subject | None:
     """The page for the row under the cursor, or for the page itself. Its `pci` holds the finding to lead."""
     if isinstance(view, WhyPage):
         return view.subject
+    if not (subjects := view.subjects):
+        return None
     row = view.table.row if view.table else None
     if isinstance(row, Entry):
         return Subject("why", _JOB * row.began.on_jobs + row.began.targets[0]) if row.began.targets else None
-    subject = next(iter(view.subjects), None) if row is None else subject_of(row)
-    if subject is None or subject.kind == "action":
+    subject = subjects[0] if row is None else subject_of(row)
+    if subject.kind == "action":
         return None
     if subject.kind == "finding":
         finding = next((one for one in (*snapshot.findings, *snapshot.ended) if one.id == subject.name), None)

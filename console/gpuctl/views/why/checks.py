@@ -158,6 +158,9 @@ def _looks(snapshot: Snapshot, node: Node) -> Iterator[tuple[str, Look]]:
     if why := absence.unread(node):
         yield "Everything on it", Look(unseen=why.rstrip("."))
         return
+    if broken := [one for one in snapshot.findings if one.rule == "rule-failed"]:
+        yield "Rules", Look(unseen=broken[0].title)
+        return
     findings = [one for one in snapshot.node_findings(node.name) if not one.blind]
     rules = {one.rule for one in findings} | {"xid" for one in findings if one.xids}
     for topic, (look_at, against) in _TOPICS.items():

@@ -57,8 +57,9 @@ def _verdict(snapshot: Snapshot, node: Node, findings: list[Finding], first: Fin
         return status_of(worst), f"{what}{f'; it hurts {hurt}' if hurt else ''}.{more}", worst.next_step
     if node.state == "powered_down":
         return "unknown", f"{node.name} is powered down by the scheduler.", "Nothing: a job will power it up."
-    if not in_sight(node):
-        blind = next((one for one in findings if one.blind), None)
+    broken = [one for one in snapshot.findings if one.rule == "rule-failed"]
+    if broken or not in_sight(node):
+        blind = next((one for one in (*findings, *broken) if one.blind), None)
         why = blind.title if blind else absence.unread(node) or "its GPUs or its kernel log cannot be read"
         step = (
             blind.next_step if blind else f"Run `{command('doctor -w', [node.name])}` to test the way to it."
