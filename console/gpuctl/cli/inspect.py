@@ -17,7 +17,9 @@ from gpuctl.views.inspection import inspection_document, inspection_lines
 
 
 def inspect(
-    files: Annotated[list[str], Parameter(name="FILE", help="Saved output, or - for stdin.")],
+    files: Annotated[
+        list[str], Parameter(name="FILE", help="Saved output, or - for stdin.", allow_leading_hyphen=True)
+    ],
     /,
     *,
     form: Format = "table",
@@ -27,8 +29,8 @@ def inspect(
 ) -> int:
     """Diagnose from saved or pasted outputs, with no cluster.
 
-    Reads nvidia-smi, nvidia-bug-report.log.gz, dmesg, journalctl, ibstat, Slurm's JSON and job logs,
-    also as pdsh and clush print them.
+    Reads nvidia-smi, nvidia-bug-report.log.gz, dmesg, journalctl, ibstat,
+    Slurm's JSON and job logs, also as pdsh and clush print them.
 
     Example: pdsh -w 'gpu-a[01-08]' 'nvidia-smi -q -x; sudo dmesg -T' | gpuctl inspect -
     """

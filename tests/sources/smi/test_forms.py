@@ -2,7 +2,7 @@ import pytest
 
 from gpuctl.sources.smi.columns import read_header
 from gpuctl.sources.smi.facts import quantity
-from tests.sources.dumps.pastes import pasted, rules, xml
+from tests.sources.dumps.pastes import CSV, QUERY, pasted, rules, xml
 
 
 def gpus(text):
@@ -60,7 +60,7 @@ def test_the_list_tells_mig_devices_from_gpus_with_brackets_in_their_names():
 
 
 def test_a_spreadsheets_semicolons_and_decimal_commas_are_read():
-    assert gpus('"index";"power.draw [W]";\n0;70,25;\n')[0]["power_w"] == 70.25
+    assert gpus('"Index";"Power Draw [W]";\n0;70,25;\n')[0]["power_w"] == 70.25
 
 
 def test_one_gpu_of_several_has_no_index_by_its_place():
@@ -80,3 +80,9 @@ def test_one_gpu_of_several_has_no_index_by_its_place():
 def test_an_error_of_nvidia_smi_is_a_finding(line, rule):
     document = pasted(f"n1: {line}\n")
     assert (rules(document), document["nodes"][0]["driver"]) == ([(rule, "n1")], None)
+
+
+def test_a_number_that_is_cut_in_two_is_no_reading():
+    cut = QUERY[: QUERY.index("    Remapped")] + "    Temperature\n        GPU Current Temp : 8"
+    assert gpus(cut)[0]["temp_c"] is None
+    assert [gpu["power_w"] for gpu in gpus(CSV + "1, 00000000:1A:00.0, 9 MiB, 6")] == [70.25]

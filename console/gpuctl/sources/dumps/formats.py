@@ -83,7 +83,9 @@ WORDS = (
 
 _OPENING = re.compile("|".join(f"(?P<_{place}>{form.opens})" for place, form in enumerate(FORMATS)))
 _GOES_ON = {form.kind: re.compile(form.goes_on) for form in FORMATS}
-_MAY_BE_HEADER = re.compile(r"""["']?[A-Za-z][\w.]* ?(?:\[[^\]]*\])?["']? *(?:[,;\t|]|$)""")
+_MAY_BE_HEADER = re.compile(
+    r"""["']?[A-Za-z][\w.]*(?: [A-Za-z]+){0,3} ?(?:\[[^\]]*\])?["']? *(?:[,;\t|]|$)"""
+)
 
 
 def opened_by(bare: str) -> Format | None:

@@ -83,13 +83,14 @@ def machines_of(dumps: Sequence[Dump], scheduled: Sequence[str]) -> tuple[dict[s
     for dump, hosts, content in sorted(parts, key=lambda part: not part[1]):
         assert not isinstance(content, Schedule)
         for name in [usual[name] for name in expand(hosts)] if hosts else [only]:
-            home = name
+            home, number = name, 1
             while (
                 isinstance(content, Answer)
                 and home in machines
                 and machines[home].answer.contradicts(content)
             ):
-                home = f"{name}-{len(machines) + 1}"
+                home = f"{name}-{(number := number + 1)}"
+            if home != name:
                 notes[f"{dump.name} has other GPUs than {name}, so they are shown as {home}"] = None
             if not hosts and home == only != UNNAMED:
                 notes[f"{dump.name} has output that names no host, which is taken to be {only}'s"] = None

@@ -80,7 +80,7 @@ def _envelope(text: str) -> tuple[Envelope, list[str]]:
         records, whole = list(_records(text, int(text.startswith("[")))), text.endswith(("}", "]"))
     jobs = [record for record in records if b'"job_id"' in bytes(record)]
     nodes = [record for record in records if b'"job_id"' not in bytes(record) and b'"gres"' in bytes(record)]
-    return Envelope(nodes=nodes, jobs=jobs), [] if whole and records else ["it is cut off"]
+    return Envelope(nodes=nodes, jobs=jobs), [] if whole and records else ["it is cut off or damaged"]
 
 
 def _records(text: str, at: int) -> Iterator[Raw]:

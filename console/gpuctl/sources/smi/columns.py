@@ -5,11 +5,11 @@ import re
 from typing import NamedTuple
 
 from gpuctl.sources.smi.answer import Answer, Card
-from gpuctl.sources.smi.facts import Facts
+from gpuctl.sources.smi.facts import Facts, is_value
 from gpuctl.sources.smi.names import FACT_OF
 
 _DELIMITERS = ",;\t|"
-_COLUMN = re.compile(r"([a-z][\w.]*) ?(?:\[([^\]]{0,12})\])?")
+_COLUMN = re.compile(r"([a-z][\w. -]{0,80}?) ?(?:[\[(]([^\])]{0,12})[\])])?")
 _OWN_COLUMN = re.compile(r"gpu_|driver_version|persistence_mode|clocks_|\w+\.[a-z]")
 _BARE_NUMBER = re.compile(r"[+-]?[\d.,]+")
 _NODE_FACTS = ("driver", "timestamp", "count")
@@ -26,6 +26,13 @@ class Header(NamedTuple):
         cells = _cells(line, self.delimiter)
         if len(cells) < len(self.columns) or any(cells[len(self.columns) :]):
             return None
+        bare = [
+            bool(_BARE_NUMBER.fullmatch(cell))
+            for (_, unit), cell in zip(self.columns, cells, strict=False)
+            if unit and is_value(cell)
+        ]
+        if self.columns[-1][1] and bare[-1:] == [True] and bare.count(True) == 1 < len(bare):
+            return None  # Only its last number lacks a unit, and so perhaps some digits too.
         return {
             name: f"{cell} {unit}" if unit and _BARE_NUMBER.fullmatch(cell) else cell
             for (name, unit), cell in zip(self.columns, cells, strict=False)
@@ -37,9 +44,7 @@ def read_header(line: str) -> Header | None:
     cells = [cell.lower() for cell in _cells(line, delimiter)]
     while cells and not cells[-1]:
         cells.pop()
-    columns = [
-        (match[1], match[2] or "") if (match := _COLUMN.fullmatch(cell)) else ("", "") for cell in cells
-    ]
+    columns = list(map(_column, cells))
     names = [name for name, _ in columns]
     known = {name for name in names if name in FACT_OF}
     ours = any(map(_OWN_COLUMN.match, names)) or "uuid" in known or known >= {"index", "name"}
@@ -47,6 +52,23 @@ def read_header(line: str) -> Header | None:
         return None
     # A header that was made from the command line has no units, and memory is always in MiB.
     return Header(delimiter, [(name, unit or "mib" * _is_memory(name)) for name, unit in columns])
+
+
+def _column(cell: str) -> tuple[str, str]:
+    """A spreadsheet may have `Memory Used [MiB]` for `memory.used [MiB]`."""
+    match = _COLUMN.fullmatch(cell)
+    if not match:
+        return "", ""
+    return _SPELLED.get(_letters(match[1]), "" if " " in match[1] else match[1]), (match[2] or "").replace(
+        " ", ""
+    )
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[ ._-]", "", name)
+
+
+_SPELLED = {_letters(name): name for name in FACT_OF if " " not in name}
 
 
 def _is_memory(name: str) -> bool:

@@ -40,10 +40,13 @@ def read_query(text: str) -> Answer:
         if steps and steps[0] in records:
             steps.insert(1, str(records[steps[0]]))
         gpus[-1]["/".join([*steps, label])] = value
+    cut = _is_cut(gpus) and "attached units" not in head
+    if cut and text.rstrip()[-1:] in set("0123456789.") and ": " in text.rstrip().rpartition("\n")[2]:
+        (gpus[-1] if gpus else head).popitem()  # The first digits of a number are another number.
     answer = Answer(Facts.of(head))
     for printed in gpus:
         answer.add(Card(Facts.of(printed), _records(printed, "mig device"), _records(printed, "processes")))
-    answer.count_gpus(cut=_is_cut(gpus) and "attached units" not in head)
+    answer.count_gpus(cut=cut)
     if flat and gpus:
         answer.notes.append("its indentation is lost, so most of its values cannot be placed")
     return answer
