@@ -73,6 +73,7 @@ class Mend(Action, frozen=True, tag="test-mend"):
 
 class Unmend(Action, frozen=True, tag="test-unmend"):
     verb = "Unmend"
+    reverses = True
 
     @property
     def targets(self):
