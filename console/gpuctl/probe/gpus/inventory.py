@@ -12,7 +12,7 @@ _READINGS = (
     "util_pct", "mem_util_pct", "mem_used_bytes", "temp_c", "mem_temp_c", "temp_margin_c", "power_w",
     "sm_clock_mhz", "mem_clock_mhz", "clock_reasons", "pcie_gen", "pcie_width", "nvlink_tx_bytes_per_s",
     "nvlink_rx_bytes_per_s", "processes", "ecc", "remaps", "retired_pages", "recovery_action", "nvlinks",
-    "fabric", "mig",
+    "fabric", "mig", "tensor_pct",
 )  # fmt: skip
 
 
