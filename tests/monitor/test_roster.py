@@ -1,6 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
+from gpuctl.model.capacity import fit
 from gpuctl.model.gpu import GpuState, Process
 from gpuctl.model.report import HostInfo, NvmlState
 from gpuctl.model.scheduling import Gres, Schedule
@@ -150,3 +151,9 @@ def test_by_default_the_scope_is_the_gpu_nodes_and_their_jobs():
 def test_a_node_with_only_mig_devices_is_a_gpu_node():
     nodes = (fleet.scheduled("gpu1"), fleet.scheduled("mig1", gres=(Gres(7, "1g.10gb", "1g.10gb"),)))
     assert scope_of(Schedule(nodes), None).names == ("gpu1", "mig1")
+
+
+def test_a_waiting_job_is_not_too_large_because_fewer_nodes_are_watched():
+    waiting = fleet.job("3", (), state="pending", gpus_total=16, node_count=2)
+    scope = scope_of(Schedule(tuple(map(fleet.scheduled, NAMES)), (waiting,)), ["gpu-a01"])
+    assert fit(fleet.snapshot(fleet.node("gpu-a01"), unwatched=scope.unwatched), waiting).verdict == "fits"

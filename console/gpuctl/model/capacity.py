@@ -66,7 +66,7 @@ def fit(snapshot: Snapshot, job: Job) -> Fit | None:
     """In the most promising of its partitions. `None` where its GPUs or its partition are not known."""
     if not job.gpus_total:
         return None
-    scheduled = [node.scheduled for node in snapshot.nodes.values() if node.scheduled]
+    scheduled = [*(node.scheduled for node in snapshot.nodes.values() if node.scheduled), *snapshot.unwatched]
     fits = [
         _fit(job, job.gpus_total, name, members)
         for name in (job.partition or "").split(",")

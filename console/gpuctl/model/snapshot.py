@@ -25,7 +25,7 @@ from gpuctl.model.readings import (
     MigReadings,
     PortReadings,
 )  # fmt: skip
-from gpuctl.model.scheduling import Job, Partition, Reservation
+from gpuctl.model.scheduling import Job, Partition, Reservation, ScheduledNode
 
 SourceState = Literal["ok", "stale", "failed"]
 
@@ -115,6 +115,8 @@ class Snapshot:
     reservations: tuple[Reservation, ...] = ()
     cluster: str | None = None
     scheduler: str | None = None
+    unwatched: tuple[ScheduledNode, ...] = ()
+    """The scheduler's other nodes, where a waiting job may land too."""
     ended: tuple[Finding, ...] = ()
     """Findings that this console saw end, the latest first."""
     failures: Mapping[str, tuple[Failure, ...]] = field(default_factory=dict)

@@ -237,6 +237,7 @@ class Monitor:
             reservations=schedule.reservations,
             cluster=self._settings.cluster,
             scheduler=self._scheduler.name if self._scheduler else None,
+            unwatched=self._scope.unwatched,
             failures=self.ledger.failures,
             thresholds=self._overrides,
             state_error=self.ledger.error,

@@ -13,6 +13,7 @@ class Scope(Struct, frozen=True):
     jobs: tuple[Job, ...] = ()
     unknown: tuple[str, ...] = ()
     """Asked for, but not among the scheduler's nodes."""
+    unwatched: tuple[ScheduledNode, ...] = ()
 
 
 def scope_of(schedule: Schedule | None, wanted: Collection[str] | None, *, local: bool = False) -> Scope:
@@ -29,10 +30,11 @@ def scope_of(schedule: Schedule | None, wanted: Collection[str] | None, *, local
     if len(nodes) < len(schedule.nodes):
         partitions = {partition for node in nodes for partition in node.partitions}
         jobs = tuple(job for job in jobs if _concerns(job, scheduled, partitions))
+    unwatched = tuple(node for node in schedule.nodes if node.gres and node.name not in scheduled)
     if local:
-        return Scope(tuple(wanted or ()), scheduled, jobs)
+        return Scope(tuple(wanted or ()), scheduled, jobs, unwatched=unwatched)
     unknown = tuple(name for name in wanted or () if name not in scheduled)
-    return Scope(tuple(scheduled), scheduled, jobs, unknown)
+    return Scope(tuple(scheduled), scheduled, jobs, unknown, unwatched)
 
 
 def _concerns(job: Job, nodes: Collection[str], partitions: set[str]) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Protocol, runtime_checkable
 
+from gpuctl.model.joblog import EndedJob
 from gpuctl.model.requests import Request
 from gpuctl.model.scheduling import Job, Reservation, Schedule, ScheduledNode
 
@@ -93,3 +94,9 @@ class CanReserve(Protocol):
 
     async def read_reservations(self) -> tuple[Reservation, ...]:
         """As they are now. Those in a `Schedule` may be minutes old."""
+
+
+@runtime_checkable
+class CanRecallJobs(Protocol):
+    async def ended_job(self, job_id: str) -> EndedJob | None:
+        """What accounting keeps of it, or `None` where it has no such job."""

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Mapping
-from typing import Protocol, runtime_checkable
 
 from gpuctl.model.errors import GpuctlError, SourceError, UsageError
 from gpuctl.model.joblog import EndedJob, LogReport
@@ -15,12 +14,6 @@ TAIL_BYTES = 4 << 20
 FOLLOW_BYTES = 64 << 10
 FOLLOW_S = 3.0
 _ANCHOR_BYTES = 1024
-
-
-@runtime_checkable
-class CanRecallJobs(Protocol):
-    async def ended_job(self, job_id: str) -> EndedJob | None:
-        """What accounting keeps of it, or `None` where it has no such job."""
 
 
 async def recall(scheduler: Scheduler | None, job_id: str) -> EndedJob | None:
