@@ -8,7 +8,7 @@ from gpuctl.model.joblog import EndedJob, LogReport
 from gpuctl.model.scheduling import Job
 from gpuctl.model.snapshot import Snapshot
 from gpuctl.sources.joblog.reader import read_job_log
-from gpuctl.sources.scheduler import CanNameJobs, CanReadOutput, Scheduler
+from gpuctl.sources.scheduler import CanNameJobs, CanReadOutput, CanRecallJobs, Scheduler
 
 TAIL_BYTES = 4 << 20
 FOLLOW_BYTES = 64 << 10
