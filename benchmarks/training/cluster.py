@@ -2,6 +2,7 @@
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from benchmarks.training.workload import LIMIT_W, MEMORY_BYTES, TOP_MHZ, Workload
 from gpuctl.model.gpu import GpuState, NvLink, Process
@@ -42,7 +43,7 @@ class Cluster:
         self.jobs: dict[str, Job] = {}
         self.pcie_width = np.full(8 * count, 16.0)
         self.live = np.ones(8 * count, bool)
-        self._running: dict[str, tuple[Workload, list[int], list[int]]] = {}
+        self._running: dict[str, tuple[Workload, NDArray[np.intp], NDArray[np.intp]]] = {}
 
     def start(self, job_id: str, load: Workload, hosts: list[int], indices: range = EIGHT) -> None:
         """Its processes are another user's, so no rank is known."""
@@ -50,7 +51,7 @@ class Cluster:
         self.jobs[job_id] = Job(
             job_id, state="running", nodes=names, gpus_total=load.count, started_at=self.now
         )
-        self._running[job_id] = (load, hosts, [8 * host + at for host in hosts for at in indices])
+        self._running[job_id] = (load, np.array(hosts), np.add.outer(8 * np.array(hosts), indices).ravel())
         own = [Process(1000 + at, _GPUS[at].pci, job=job_id, step="0", environ_hidden=True) for at in indices]
         for name in names:
             self.report(name, processes=(*self.nodes[name].report.processes, *own))
@@ -77,8 +78,8 @@ class Cluster:
         gpu[:, GPU.column["pcie_gen"]], gpu[:, GPU.column["pcie_width"]] = 5, self.pcie_width
         for load, hosts, rows in self._running.values():
             by_gpu, by_host, sent = load.read(self.now)
-            gpu[np.ix_(rows, [GPU.column[name] for name in by_gpu])] = np.transpose([*by_gpu.values()])
-            host[np.ix_(hosts, [HOST.column[name] for name in by_host])] += np.transpose([*by_host.values()])
+            gpu[rows, [[GPU.column[name]] for name in by_gpu]] = [*by_gpu.values()]
+            host[hosts, [[HOST.column[name]] for name in by_host]] += [*by_host.values()]
             port[rows, PORT.column["tx_bytes_per_s"]] = sent
         arrays = Arrays(
             host, gpu, np.empty((0, len(MIG))), port, np.full(count, self.now), np.ones(count, bool),

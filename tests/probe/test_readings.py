@@ -147,9 +147,10 @@ def test_an_old_driver_asks_for_a_reset_by_refusing_calls(start, make_hardware):
     assert [gpu.recovery_action for gpu in start(node).ready().gpus] == [None, "reset"]
 
 
-def test_facts_are_sent_only_when_they_change(start, node):
-    node.add_process(0, os.getpid())
-    probe = start(node).ready().beats(1)
+def test_facts_are_sent_only_when_they_change(start, node, spawn):
+    node.add_process(0, spawn().pid)
+    probe = start(node).ready()
+    probe.until(lambda: probe.processes[0].cpu_wait_pct == 0).beats(1)
     kinds = ("host", "gpus", "ports", "processes", "kernel")
     before = [probe.count(kind) for kind in kinds]
     node.set(0, util_pct=80)

@@ -45,6 +45,10 @@ def test_a_rank_that_used_to_keep_up_is_named_without_a_cause():
     assert Scene().play(300).play(240, WAITING).named() == [("straggler: cause unknown", ["gpu-a02:3"])]
 
 
+def test_a_rank_that_only_drifts_past_the_limit_is_not():
+    assert Scene().play(300, {11: {"util_pct": 94}}).play(240, {11: {"util_pct": 87}}).found() == []
+
+
 def test_a_checkpoint_does_not_end_a_straggler_and_a_cure_does():
     scene = Scene().play(270, HOT)
     assert scene.play(120, {11: {"clock_reasons": 0x20}}, **IDLE).checks()["straggler"] == "found"

@@ -120,7 +120,8 @@ def _util_lags(watch: Watch, recent: _Points, earlier: _Points) -> Iterator[Lag]
     if not places:
         return
     few = len(places) <= max(1, limits.straggler_share * len(watch.seats))
-    level = np.count_nonzero(gaps[earlier] < limits.util_lag_pct / 2, axis=0) >= len(recent)
+    before, after = mean(gaps[earlier[: len(recent)]]), mean(gaps[recent])
+    fell = (before < limits.util_lag_pct / 2) & (after - before >= limits.util_lag_pct)
     own = mean(util[recent])
     nodes = {watch.seats[place].node.name: watch.seats[place].node for place in places}
     short = {name: node_shortage(watch, node, len(recent)) for name, node in nodes.items()}
@@ -131,7 +132,7 @@ def _util_lags(watch: Watch, recent: _Points, earlier: _Points) -> Iterator[Lag]
         words = f"{own[place]:.0f}% busy while the others wait at {usual[recent].mean():.0f}%"
         if cause := cause or rank_shortage(watch, seat.process):
             yield Lag(place, cause[0], f"{words}; {cause[1]}")
-        elif few and level[place]:
+        elif few and len(earlier) >= len(recent) and fell[place]:
             yield Lag(place, "cause unknown", f"{words}; it used to keep up")
 
 

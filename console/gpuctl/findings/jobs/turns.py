@@ -11,6 +11,7 @@ from gpuctl.model.snapshot import Snapshot
 
 TURN_S = COARSE_S / 2
 GPUS_PER_S = 1500
+MAX_SAVED_S = 4  # An allowance saved up for longer would stall the screen when it is spent.
 JOB_COST_GPUS = 40  # What judging any job costs, in GPUs.
 
 
@@ -27,7 +28,7 @@ class JobTurns:
         now, jobs = snapshot.taken_at, snapshot.jobs
         if (elapsed := abs(now - self._last_round)) >= 1 and len(history.gpu.mean_times()):
             self._last_round = now
-            self._judge(snapshot, history, GPUS_PER_S * min(elapsed, COARSE_S))
+            self._judge(snapshot, history, GPUS_PER_S * min(elapsed, MAX_SAVED_S))
         self._found = {
             run: findings
             for run, findings in self._found.items()
