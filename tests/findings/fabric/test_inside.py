@@ -150,6 +150,7 @@ def test_a_lone_gpu_needs_no_nvlink():
 def test_a_gpu_that_draws_a_desktop_at_idle_clocks_may_keep_a_slow_link():
     dozing = {"util_pct": 40, "pcie_gen": 1, "clock_reasons": 0x1 | 0x4}
     assert judge(board(gpu=GEN5), readings={"gpu-a01": {0: dozing}}) == []
+    assert only(board(gpu=GEN5), readings={"gpu-a01": {0: dozing | {"util_pct": 95}}}).rule == "pcie-degraded"
 
 
 def test_the_pcie_error_of_leaving_the_bus_is_no_second_finding():

@@ -19,6 +19,7 @@ from gpuctl.model.snapshot import Gpu, Snapshot
 from gpuctl.model.text import counted
 
 _IDLE = 0x1  # The lowest bit of the clock reasons.
+_FULL_LOAD_PCT = 90
 _RESEAT = "power the node off and on; if the link stays so, have the card reseated"
 
 
@@ -47,7 +48,8 @@ def gpu_link_findings(snapshot: Snapshot, history: History, thresholds: Threshol
     for beat in history.gpu.beats("util_pct", snapshot.taken_at)[-1:]:
         busy[: len(beat)] &= ~(beat < thresholds.pcie_load_pct)
     # A desktop can use a third of a GPU without waking it.
-    busy &= np.nan_to_num(arrays.gpu[:, GPU.column["clock_reasons"]]) % 2 != _IDLE
+    dozing = arrays.gpu[:, GPU.column["clock_reasons"]] % 2 == _IDLE
+    busy &= ~dozing | (arrays.gpu[:, GPU.column["util_pct"]] >= _FULL_LOAD_PCT)
     readings = np.nan_to_num(arrays.gpu[:, [GPU.column["pcie_gen"], GPU.column["pcie_width"]]])
     gens, widths = (readings * busy[:, None]).astype(int).T.tolist()
     for node in snapshot.nodes.values():
