@@ -35,9 +35,9 @@ def sacct(call: Call) -> Answer:
     if unknown := [field for field in fields if field not in _FIELDS]:
         return failure(f'sacct: error: Invalid field requested: "{unknown[0]}"')
     rows = [
-        [_FIELDS[field](call, job) for field in fields]
+        [str(_FIELDS[field](call, job)) for field in fields]
         for job in (*controller.forgotten, *controller.jobs.values())
         if options["--jobs"] in (str(job.id), str(job.array_id), words.job_label(job))
     ]
     end = options.get("--delimiter", "|")
-    return printed("".join(f"{value}{end}" for value in row) for row in [[*fields], *rows])
+    return printed("".join(f"{value}{end}" for value in row) for row in (fields, *rows))
