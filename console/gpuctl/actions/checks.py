@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gpuctl.actions.claim import holder
 from gpuctl.actions.context import Context
 from gpuctl.actions.plan import Check
-from gpuctl.model.errors import UsageError
+from gpuctl.model.errors import GpuctlError, UsageError
 from gpuctl.model.scheduling import ScheduledNode
 from gpuctl.model.snapshot import Snapshot
 
@@ -56,6 +56,13 @@ def forceable(names: Iterable[str]) -> frozenset[str]:
                 cause, f"Did you mean {near[0]}?" if near else f"--force takes {', '.join(known)}"
             )
     return names
+
+
+def require(checks: Iterable[Check], context: Context) -> None:
+    """For checks that are made when the action is already under way."""
+    for check in checks:
+        if not check.passed and check.name not in context.forced:
+            raise GpuctlError(f"the check {check.name} stopped it: {check.detail}")
 
 
 def owner_check(node: ScheduledNode, context: Context) -> Check:

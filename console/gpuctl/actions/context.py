@@ -14,6 +14,8 @@ from gpuctl.monitor.cluster import Cluster
 from gpuctl.sources.scheduler import CanDrain, Scheduler
 from gpuctl.store.journal import Journal
 from gpuctl.store.records import Entry
+from gpuctl.transport.host import Dialer
+from gpuctl.transport.local import LocalHost
 
 T = TypeVar("T")
 
@@ -94,13 +96,15 @@ class Context:
             self._begun[key] = asyncio.ensure_future(work())
         return await self._begun[key]
 
+    def dialer_to(self, name: str) -> Dialer | None:
+        """This machine is all that --local reaches, whatever name is asked for."""
+        return None if self.settings.local and name != LocalHost().name else self.cluster.dialer
+
     def node(self, name: str) -> NodeAccess:
         if name not in self._access:
             node = self.cluster.monitor.snapshot.nodes.get(name)
             address = node.scheduled.address if node and node.scheduled else None
-            # This machine is all that --local reaches, whatever name is asked for.
-            dialer = None if self.settings.local and node is None else self.cluster.dialer
-            self._access[name] = NodeAccess(dialer, name, address, self.settings.timeout)
+            self._access[name] = NodeAccess(self.dialer_to(name), name, address, self.settings.timeout)
         return self._access[name]
 
     async def aclose(self) -> None:

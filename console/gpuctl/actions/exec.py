@@ -26,9 +26,9 @@ class Exec(Action, frozen=True, tag="exec"):
         text = "".join(self.words)
         if not text.strip() or "\0" in text or len(text) > MAX_LENGTH:
             raise UsageError(f"the command is empty, or longer than {MAX_LENGTH:,} characters", "Give one")
-        if context.earlier and context.earlier.began.user != context.user:
+        if context.earlier:
             # Others can write a team's journal, and nothing limits what this runs.
-            raise UsageError(f"only {context.earlier.began.user} can continue it", "Run the command afresh")
+            raise UsageError("a command is never taken from the journal", "Run `gpuctl exec` afresh")
         if context.cluster.dialer is None:
             raise UsageError(f"{fold(self.nodes)} is not dialled", "Leave out --no-ssh")
         await refuse_strangers(context, self.nodes)
@@ -37,5 +37,5 @@ class Exec(Action, frozen=True, tag="exec"):
         return Proposal(
             await lock_checks(context, self.nodes),
             tuple(Part(node, (RunStep("run", node, argv, self.limit_s),)) for node in self.nodes),
-            effect=effect + (" It may have run already." if context.earlier else ""),
+            effect=effect,
         )

@@ -57,8 +57,7 @@ class Executor:
             context.agreed = frozenset(job.run for job in fresh.proposal.jobs)
             with contextlib.closing(scribe):
                 outcome = await _unbroken(Run(fresh, context, scribe), context)
-        if isinstance(plan.action, Undo):
-            mark_undone(self.journal, plan.action, outcome)
+        mark_undone(self.journal, outcome)
         self._cluster.monitor.refresh()
         return outcome
 

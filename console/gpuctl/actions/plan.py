@@ -65,11 +65,13 @@ class Action(Struct, frozen=True, tag_field="name"):
     """What the engineer asked for. The journal stores its tag and its fields, so those are for good."""
 
     verb: ClassVar[str]
+    reverses: ClassVar[bool] = False
+    """It may be a step's `reverse`. An undo takes no other kind from a journal, which others may write."""
 
     @property
     def targets(self) -> tuple[str, ...]:
-        """Nodes, or for an action on jobs, their ids."""
-        raise NotImplementedError
+        """Nodes, or for an action on jobs, their ids. None for one that is only a step of another."""
+        return ()
 
     @property
     def on_jobs(self) -> bool:

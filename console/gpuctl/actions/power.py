@@ -88,6 +88,7 @@ class PowerLimit(Action, frozen=True, tag="power-limit"):
 
 class RestoreLimits(Action, frozen=True, tag="restore-limits"):
     verb = "Restore the power limits of"
+    reverses = True
 
     node: str
     watts: dict[str, float]

@@ -35,7 +35,7 @@ class Reserve(Action, frozen=True, tag="reserve"):
     async def propose(self, context: Context) -> Proposal:
         schedule = await context.schedule()
         context.among(schedule.nodes, self.nodes)
-        scheduler = _reserver(context)
+        scheduler = reserver_of(context)
         for found in await scheduler.read_reservations():
             ours = found.name.startswith(PREFIX) and found.name.endswith(f"-{context.id}")
             if ours or self.is_met_by(found):
@@ -70,6 +70,7 @@ class Reserve(Action, frozen=True, tag="reserve"):
 
 class Unreserve(Action, frozen=True, tag="unreserve"):
     verb = "End the reservation of"
+    reverses = True
 
     reservation: str
     nodes: tuple[str, ...]
@@ -83,7 +84,7 @@ class Unreserve(Action, frozen=True, tag="unreserve"):
         if await _find(context, self.reservation) is None:
             return Proposal(parts=(Part(fold(self.nodes), note=f"{self.reservation} is gone"),))
         step = _UnreserveStep(
-            "end the reservation", self.reservation, _reserver(context).unreserve(self.reservation)
+            "end the reservation", self.reservation, reserver_of(context).unreserve(self.reservation)
         )
         return Proposal(parts=(Part(fold(self.nodes), (step,)),))
 
@@ -143,12 +144,12 @@ def reservation(nodes: tuple[str, ...], start: str, duration: str) -> Reserve:
     return Reserve(nodes, parse_moment(start, "the start", time.time()), math.ceil(seconds / 60))
 
 
-def _reserver(context: Context) -> CanReserve:
+def reserver_of(context: Context) -> CanReserve:
     return able(context, CanReserve, "reserve nodes")
 
 
 async def _find(context: Context, name: str) -> Reservation | None:
-    return next((one for one in await _reserver(context).read_reservations() if one.name == name), None)
+    return next((one for one in await reserver_of(context).read_reservations() if one.name == name), None)
 
 
 def _when(at: float) -> str:

@@ -5,23 +5,20 @@ import re
 import time
 from difflib import get_close_matches
 
-from msgspec.structs import replace
-
-from gpuctl.actions.claim import is_out
 from gpuctl.actions.context import Context
+from gpuctl.actions.node.parking import still_empty
 from gpuctl.actions.node.privileged import sudo
 from gpuctl.actions.node.proposals import admission, combined
-from gpuctl.actions.node.sight import glance, look
+from gpuctl.actions.node.sight import glance, look, unreached
 from gpuctl.actions.node.step import NodeStep
-from gpuctl.actions.plan import Check, Log, Part, Proposal, Step
-from gpuctl.actions.service import Undrain, drain_step, resume_step
-from gpuctl.actions.vacating import Disruption, WaitStep, vacating
+from gpuctl.actions.plan import Action, Check, Log, Part, Proposal, Step, Then
+from gpuctl.actions.reset.holders import unscheduled_work
+from gpuctl.actions.returning import as_found
+from gpuctl.actions.vacating import Disruption, vacating
 from gpuctl.model.errors import GpuctlError, UsageError
 from gpuctl.model.hostlist import fold
 from gpuctl.model.node import Node
 from gpuctl.model.program import Change, NodeCommand, Test
-from gpuctl.model.scheduling import ScheduledNode
-from gpuctl.store.records import StepBegan
 
 UNDER_JOBS = ("nvidia-fabricmanager", "nvidia-imex")
 STARTING_S = 10.0
@@ -61,43 +58,62 @@ class Restart(Disruption, frozen=True, tag="restart"):
         checks, admitted = await admission(context, node)
         if not admitted:
             return Proposal(checks)
-        show = ("systemctl", "show", "--property=LoadState,ActiveState,MainPID,InvocationID", self.service)
-        result = await context.node(node.name).read(show)
-        unit = dict(re.findall(r"(?m)^(\w+)=(\w*)$", result.stdout.decode(errors="replace")))
-        if unit.get("LoadState") != "loaded":
-            why = result.stderr.decode(errors="replace").strip()[:200] or "it is not installed, or is masked"
-            return Proposal((*checks, Check("state", False, f"{self.service}: {why}", node.name)))
-        restart = self._step(node.name, show, unit)
-        if self.service not in UNDER_JOBS:
-            return Proposal(checks, (Part(node.name, (restart,), locks=True),))
-
+        state, restart = await _restarting(context, node.name, self.service)
+        if state or self.service not in UNDER_JOBS:
+            return Proposal((*checks, *state), (Part(node.name, restart, locks=True),))
         claim = f"restarting {self.service}"
         emptying = await vacating(context, node.name, claim, self.policy)
-        covered = {job.id for job in emptying.jobs}
-        if stray := next((one for one in node.report.processes if one.job not in covered), None):
-            detail = f"process {stray.pid} of {stray.user} uses GPU {stray.pci}, outside the scheduler's jobs"
-            checks += (Check("holders", False, detail, node.name),)
-        steps = [*emptying.steps, restart, _FabricUp("see the fabric come up", node.name)]
+        checks += (*emptying.checks, *unscheduled_work(node))
+        steps = [
+            *emptying.steps,
+            Then("restart", _RestartNow(node.name, self.service), restart),
+            _FabricUp("see the fabric come up", node.name),
+        ]
         if node.scheduled:
-            if not any(step.waits for step in emptying.steps):  # A job may start just before the drain.
-                steps.insert(len(emptying.steps), WaitStep("see that it is empty", node.name, 0))
-            steps.append(_returning(context, node.scheduled, self.service))
-        part = Part(node.name, tuple(steps), locks=True, claim=claim)
-        return Proposal((*checks, *emptying.checks), (part,), emptying.jobs)
+            sight, last = as_found(context, node, node.scheduled, f"{self.service} has restarted")
+            checks, steps = (*checks, *sight), [*steps, last]
+        return Proposal(checks, (Part(node.name, tuple(steps), locks=True, claim=claim),), emptying.jobs)
 
-    def _step(self, node: str, show: tuple[str, ...], unit: dict[str, str]) -> NodeStep:
-        """A service that runs after a restart must also be another run of it."""
-        name, was_active = self.service, unit.get("ActiveState") == "active"
-        key = "InvocationID" if unit.get("InvocationID") else "MainPID"  # The first came with systemd 232.
-        changed = f"(?!.*^{key}={unit.get(key)}$)" if was_active else ""
-        anew = Test(
-            show, rf"(?ms)\A{changed}.*^ActiveState=active$", f"{name} has not started anew", STARTING_S
-        )
-        runs = Test(("systemctl", "is-active", name), "(?m)^active$", f"{name} does not run", STARTING_S)
-        restart, start = (sudo("systemctl", verb, name, services=[name]) for verb in ("restart", "start"))
-        undo = (NodeCommand(start, runs, timeout_s=120),) if was_active else ()
-        change = Change(NodeCommand(restart, anew, timeout_s=180), undo)
-        return NodeStep(f"restart {name}", node, (change,), f"{name} has restarted")
+
+class _RestartNow(Action, frozen=True, tag="restart-now"):
+    """Once the node is drained and its jobs have left."""
+
+    verb = "Restart"
+
+    node: str
+    service: str
+
+    async def propose(self, context: Context) -> Proposal:
+        node = (await look(context, [self.node])).nodes[self.node]
+        if check := unreached(node):
+            return Proposal((check,))
+        state, steps = await _restarting(context, self.node, self.service)
+        checks = (*await still_empty(context, self.node), *unscheduled_work(node), *state)
+        return Proposal(checks, (Part(self.node, steps),))
+
+
+async def _restarting(context: Context, node: str, name: str) -> tuple[tuple[Check, ...], tuple[Step, ...]]:
+    """Why the service cannot be restarted, or else the step."""
+    show = ("systemctl", "show", "--property=LoadState,ActiveState,MainPID,InvocationID", name)
+    result = await context.node(node).read(show)
+    unit = dict(re.findall(r"(?m)^(\w+)=(\w*)$", result.stdout.decode(errors="replace")))
+    if unit.get("LoadState") != "loaded":
+        why = result.stderr.decode(errors="replace").strip()[:200] or "it is not installed, or is masked"
+        return (Check("state", False, f"{name}: {why}", node),), ()
+    return (), (_step(node, name, show, unit),)
+
+
+def _step(node: str, name: str, show: tuple[str, ...], unit: dict[str, str]) -> NodeStep:
+    """A service that runs after a restart must also be another run of it."""
+    was_active = unit.get("ActiveState") == "active"
+    key = "InvocationID" if unit.get("InvocationID") else "MainPID"  # The first came with systemd 232.
+    changed = f"(?!.*^{key}={unit.get(key)}$)" if was_active else ""
+    anew = Test(show, rf"(?ms)\A{changed}.*^ActiveState=active$", f"{name} has not started anew", STARTING_S)
+    runs = Test(("systemctl", "is-active", name), "(?m)^active$", f"{name} does not run", STARTING_S)
+    restart, start = (sudo("systemctl", verb, name, services=[name]) for verb in ("restart", "start"))
+    undo = (NodeCommand(start, runs, timeout_s=120),) if was_active else ()
+    change = Change(NodeCommand(restart, anew, timeout_s=180), undo)
+    return NodeStep(f"restart {name}", node, (change,), f"{name} has restarted")
 
 
 class _FabricUp(Step, frozen=True):
@@ -114,35 +130,3 @@ class _FabricUp(Step, frozen=True):
             if read_at > began and all(one.state == "completed" and not one.error for one in fabrics):
                 return "restarted, and no GPU waits for the fabric"
         raise GpuctlError(f"the GPUs were not seen to join the fabric within {FABRIC_S:g} s", "Read its log")
-
-
-class _Return(Step, frozen=True):
-    repeats = True
-
-    undrain: Undrain
-    service: str
-    expected: tuple[str, ...]
-
-    @property
-    def commands(self) -> tuple[str, ...]:
-        return self.expected
-
-    async def perform(self, context: Context, log: Log) -> str:
-        proposal, done = await self.undrain.propose(context), f"{self.service} has restarted"
-        for check in proposal.checks:
-            if not check.passed and check.name not in context.forced:
-                raise GpuctlError(f"{done}, but the check {check.name} keeps it drained: {check.detail}")
-        (part,) = proposal.parts
-        return f"{done}; {part.note or await part.steps[0].perform(context, log)}"
-
-
-def _returning(context: Context, node: ScheduledNode, service: str) -> _Return:
-    was = (node.reason or "out of service") if is_out(node) else None
-    for record in reversed(context.earlier.records) if context.earlier else ():
-        if isinstance(record, StepBegan) and (record.target, record.title) == (node.name, "drain"):
-            was = (record.reverse or {}).get("was")  # What its first drain found.
-    drained = replace(node, flags=node.flags | {"drain"})
-    expected = drain_step(context, drained, was) if was else resume_step(context, drained)
-    return _Return(
-        "leave it as it was found", Undrain(node.name, context.id, was), service, expected.commands
-    )

@@ -3,21 +3,25 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Iterable, Sequence
+import traceback
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
+from gpuctl.actions.checks import require
 from gpuctl.actions.context import Context
 from gpuctl.actions.node.step import locked_runner
 from gpuctl.actions.outcome import Outcome
 from gpuctl.actions.plan import Part, Plan, Step, Stopped, Then, Waiting
 from gpuctl.actions.scribe import Scribe, StepLog
 from gpuctl.actions.service import restated
+from gpuctl.actions.stopping import unless_stopped
 from gpuctl.model.errors import GpuctlError
-from gpuctl.store.records import Ended, Result, StepBegan, StepEnded, TargetEnded, Verdict
+from gpuctl.store.records import Ended, Note, Result, StepBegan, StepEnded, TargetEnded, Verdict
 
 AT_ONCE = 8
 
+_VERDICTS: dict[type[GpuctlError], Verdict] = {Waiting: "waiting", Stopped: "skipped"}
 _RESULTS: dict[Verdict, Result] = {"failed": "failed", "waiting": "waiting", "skipped": "stopped"}
 
 
@@ -56,17 +60,12 @@ class Run:
             return self._ended(part, "unchanged", part.note or "")
         verdict: Verdict = "done"
         try:
-            if part.locks and not self._context.stopping.is_set():
-                await locked_runner(self._context, part.target)
-            detail = await self._steps(part.target, part.steps)
+            with self._bugs_as_failures(part.target):
+                if part.locks and not self._context.stopping.is_set():
+                    await locked_runner(self._context, part.target)
+                detail = await self._steps(part.target, part.steps)
         except GpuctlError as error:
-            verdict = (
-                "waiting"
-                if isinstance(error, Waiting)
-                else "skipped"
-                if isinstance(error, Stopped)
-                else "failed"
-            )
+            verdict = _VERDICTS.get(type(error), "failed")
             detail = str(error)
             if part.claim:
                 await self._restate(
@@ -78,7 +77,7 @@ class Run:
 
     async def _restate(self, node: str, text: str) -> None:
         """Whoever finds the node drained reads what became of the action."""
-        with contextlib.suppress(GpuctlError):
+        with contextlib.suppress(GpuctlError), self._bugs_as_failures(node):
             if step := await restated(self._context, node, text):
                 await self._step(node, step)
 
@@ -96,12 +95,8 @@ class Run:
         commands = () if isinstance(step, Then) else step.commands
         self._scribe.write(StepBegan(target, step.title, commands, step.undo, reverse, at=time.time()))
         try:
-            if isinstance(step, Then):
-                detail = await self._then(target, step)
-            elif step.waits:
-                detail = await self._wait(target, step)
-            else:
-                detail = await step.perform(self._context, StepLog(self._scribe, target))
+            with self._bugs_as_failures(target):
+                detail = await self._perform(target, step)
         except GpuctlError as error:
             self._scribe.write(StepEnded(target, step.title, False, str(error), at=time.time()))
             raise
@@ -109,23 +104,29 @@ class Run:
         self._scribe.write(StepEnded(target, step.title, True, said, at=time.time()))
         return detail
 
-    async def _then(self, target: str, step: Then) -> str:
-        proposal = await step.action.propose(self._context)
-        for check in proposal.checks:
-            if not check.passed and check.name not in self._plan.forced:
-                raise GpuctlError(f"the check {check.name} stopped it: {check.detail}")
-        (part,) = proposal.parts
-        return await self._steps(target, part.steps) or part.note or ""
+    async def _perform(self, target: str, step: Step) -> str:
+        if isinstance(step, Then):
+            proposal = await step.action.propose(self._context)
+            require(proposal.checks, self._context)
+            (part,) = proposal.parts
+            return await self._steps(target, part.steps) or part.note or ""
+        work = step.perform(self._context, StepLog(self._scribe, target))
+        if step.waits:
+            return await unless_stopped(self._context, work, Waiting(f"left at: {step.title}"))
+        return await work
 
-    async def _wait(self, target: str, step: Step) -> str:
-        waiting = asyncio.ensure_future(step.perform(self._context, StepLog(self._scribe, target)))
-        stopping = asyncio.ensure_future(self._context.stopping.wait())
-        await asyncio.wait([waiting, stopping], return_when=asyncio.FIRST_COMPLETED)
-        stopping.cancel()
-        if waiting.cancel():
-            await asyncio.wait([waiting])
-            raise Waiting(f"left at: {step.title}")
-        return waiting.result()
+    @contextlib.contextmanager
+    def _bugs_as_failures(self, target: str) -> Iterator[None]:
+        """The other targets' steps must end, the drain must say why, and the journal must be closed."""
+        try:
+            yield
+        except GpuctlError:
+            raise
+        except Exception as error:
+            where = "".join(traceback.format_exception(error))
+            self._scribe.write(Note(target, "a bug in gpuctl", {"traceback": where}, at=time.time()))
+            remedy = f"Report it, with `gpuctl actions show {self._plan.id} -o json`"
+            raise GpuctlError(f"a bug in gpuctl: {error!r}"[:300], remedy) from error
 
     def _ended(self, part: Part, verdict: Verdict, detail: str) -> TargetEnded:
         output, score = self._scribe.outputs.get(part.target, ""), self._scribe.scores.get(part.target)

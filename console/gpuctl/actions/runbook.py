@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from gpuctl.actions.context import Context
+from gpuctl.actions.elsewhere import Elsewhere, elsewhere
 from gpuctl.actions.jobs.target import jobs_now
 from gpuctl.actions.node.sight import look, unreached
 from gpuctl.actions.plan import Action, Check, Part, Proposal
@@ -78,13 +79,15 @@ class RunRunbook(Action, frozen=True, tag="runbook"):
         if runbook.needs & {"gpu", "finding"}:
             on, runs, found = await self._looked_up(context)
             checks += found
+        host = context.settings.login if runbook.on == "login" else None
+        off = None if runbook.on == "node" else elsewhere(context, host)
         parts = []
         for target, each in runs.items():
             values = [shared | {"node": target, "nodes": self._nodes()} | one for one in each]
             if unknown := next(_unknown(runbook, values), None):
                 checks.append(Check("state", False, f"it has nothing to fill in for {{{unknown}}}", target))
             else:
-                parts.append(Part(target, tuple(self._step(runbook, target, one) for one in values)))
+                parts.append(Part(target, tuple(self._step(runbook, target, one, off) for one in values)))
         effect = f"{runbook.summary}\nThis is the site's own command: gpuctl cannot undo it.".strip()
         return Proposal(
             tuple(checks), tuple(parts), tuple(jobs), effect, runbook.destructive, replace(self, on=on)
@@ -111,10 +114,10 @@ class RunRunbook(Action, frozen=True, tag="runbook"):
     def _nodes(self) -> str:
         return fold(target.node for target in self.on) if self.on else ""
 
-    def _step(self, runbook: Runbook, target: str, values: Values) -> RunStep:
+    def _step(self, runbook: Runbook, target: str, values: Values, off: Elsewhere | None) -> RunStep:
         argv = runbook.argv({name: value or "" for name, value in values.items()})
         title = f"run {self.runbook}" + (f" for GPU {values['pci']}" if "pci" in values else "")
-        return RunStep(title, target, argv, runbook.timeout, runbook.on)
+        return RunStep(title, target, argv, runbook.timeout, off)
 
 
 def _of_gpu(gpu: GpuState) -> Values:

@@ -4,17 +4,15 @@ import asyncio
 import re
 import shlex
 from collections.abc import Iterable
-from typing import Literal
 
 from gpuctl.actions.context import Context
-from gpuctl.actions.node.access import NodeAccess
+from gpuctl.actions.elsewhere import Elsewhere
 from gpuctl.actions.node.step import lock_check, locked_runner
 from gpuctl.actions.plan import Check, Log, Step, Stopped
 from gpuctl.model.errors import GpuctlError, UsageError
 from gpuctl.model.hostlist import fold
 from gpuctl.model.program import Argv, Change, NodeCommand
 from gpuctl.probe.runner.machine import MAX_OUTPUT_BYTES
-from gpuctl.transport.local import LocalDialer
 
 _TIMED_OUT = re.compile(r"no end after (\S+) s; it may still be running\n")
 _CUT = f"[only the last {MAX_OUTPUT_BYTES >> 10} KiB are kept]\n"
@@ -24,18 +22,18 @@ class RunStep(Step, frozen=True):
     target: str
     argv: Argv
     timeout_s: float
-    on: Literal["node", "login", "console"] = "node"
+    off: Elsewhere | None = None
     """Off the node, targets that need the same command share one run of it."""
 
     @property
     def commands(self) -> tuple[str, ...]:
-        where = {"node": "", "login": "  # on the login node", "console": "  # on this machine"}[self.on]
+        where = f"  # on {self.off.host or 'this machine'}" if self.off else ""
         return (shlex.join(self.argv) + where,)
 
     async def perform(self, context: Context, log: Log) -> str:
-        if self.on == "node":
+        if (off := self.off) is None:
             return await self._on_node(context, log)
-        return await context.once(self.commands[0], lambda: self._elsewhere(context, log))
+        return await context.once(self.commands[0], lambda: self._elsewhere(off, log))
 
     async def _on_node(self, context: Context, log: Log) -> str:
         outputs: list[str] = []
@@ -53,16 +51,11 @@ class RunStep(Step, frozen=True):
             failure, outputs[0] = late[0].strip(), outputs[0][late.end() :]
         return self._ended(log, failure, outputs[0].encode())
 
-    async def _elsewhere(self, context: Context, log: Log) -> str:
-        login = context.settings.login if self.on == "login" else None
-        dialer = context.cluster.dialer if login else LocalDialer()
-        access = NodeAccess(dialer, login or "localhost", None, self.timeout_s)
+    async def _elsewhere(self, off: Elsewhere, log: Log) -> str:
         try:
-            result = await access.read(self.argv)
+            result = await off.run(self.argv, self.timeout_s)
         except GpuctlError as error:
             return self._ended(log, error.cause, b"")
-        finally:
-            await access.close()
         failure = f"failed with status {result.status}" if result.status else None
         return self._ended(log, failure, result.stdout[-MAX_OUTPUT_BYTES:] + result.stderr)
 

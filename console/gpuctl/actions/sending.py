@@ -20,13 +20,23 @@ class Sight(NamedTuple):
     """Otherwise it is worth waiting a little for a plainer answer."""
 
 
+async def sent(context: Context, log: Log, request: Request) -> str:
+    try:
+        answer = await context.scheduler.send(request)
+    except GpuctlError as error:
+        log.ran(str(request), False, str(error))
+        raise
+    log.ran(str(request), True, answer)
+    return answer
+
+
 async def send(context: Context, log: Log, request: Request, look: Callable[[], Awaitable[Sight]]) -> str:
     """A scheduler may accept what it does not do, and do what timed out."""
     refusal: GpuctlError | None = None
     try:
-        log.ran(str(request), True, await context.scheduler.send(request))
+        await sent(context, log, request)
     except GpuctlError as error:
-        log.ran(str(request), False, str(refusal := error))
+        refusal = error
     deadline = time.monotonic() + READ_BACK_S
     while True:
         try:

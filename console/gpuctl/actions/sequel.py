@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -10,13 +10,14 @@ from msgspec.structs import replace
 
 from gpuctl.actions.context import Context
 from gpuctl.actions.node.privileged import admitted
-from gpuctl.actions.node.step import lock_check, putting_back
+from gpuctl.actions.node.step import PUT_BACK, lock_check, putting_back
 from gpuctl.actions.outcome import Outcome
 from gpuctl.actions.plan import Action, Check, Part, Proposal, Step, Then
 from gpuctl.actions.vacating import Disruption, JobPolicy
 from gpuctl.model.errors import UsageError
+from gpuctl.model.program import NodeCommand
 from gpuctl.store.journal import Journal, JournalError
-from gpuctl.store.records import Entry, StepBegan, Undone
+from gpuctl.store.records import Entry, Settled, StepBegan, Undone
 
 
 class _Sequel(Action, frozen=True):
@@ -25,6 +26,8 @@ class _Sequel(Action, frozen=True):
     """The title of that action."""
     on: tuple[str, ...]
     of_jobs: bool = False
+    policy: JobPolicy | None = None
+    """What to do about running jobs now, where that has changed."""
 
     @property
     def targets(self) -> tuple[str, ...]:
@@ -49,14 +52,18 @@ class _Sequel(Action, frozen=True):
         running = Check("running", False, f"{entry.began.user} is still running it")
         return entry, running if entry.status == "running" else None
 
+    def _with_policy(self, action: Action) -> Action:
+        if self.policy and isinstance(action, Disruption):
+            return replace(action, policy=self.policy)
+        if self.policy and "wait_s" in action.__struct_fields__:
+            return replace(action, wait_s=self.policy.wait_s)
+        return action
+
 
 class Continue(_Sequel, frozen=True, tag="continue"):
     """It goes on under the same id, so that the drain reason stays true."""
 
     verb = "Continue"
-
-    policy: JobPolicy | None = None
-    """What to do about running jobs now, where that has changed."""
 
     async def propose(self, context: Context) -> Proposal:
         entry, running = self._entry(context)
@@ -68,9 +75,9 @@ class Continue(_Sequel, frozen=True, tag="continue"):
         finished = tuple(Part(name, note="already done") for name in entry.began.targets if name not in left)
         if not left:
             return Proposal(parts=finished)
-        action = stored_action(entry.began.action)
-        if self.policy and isinstance(action, Disruption):
-            action = replace(action, policy=self.policy)
+        action = self._with_policy(stored_action(entry.began.action))
+        if isinstance(action, Continue) or action.targets != entry.began.targets:
+            raise _forged(entry, "an action on other targets than it lists")
         context.earlier = entry
         proposal = await action.propose(context)
         parts = []
@@ -97,13 +104,15 @@ class Undo(_Sequel, frozen=True, tag="undo"):
             return Proposal((running,))
         if entry.status == "undone":
             return Proposal(parts=tuple(Part(name, note="already undone") for name in self.on))
+        await context.cluster.monitor.once(())  # For the nodes' addresses.
         checks: list[Check] = []
         parts, proposals = [], []
         for target in self.on:
             steps: list[Step] = list(_owed(entry, target, context))
             if steps:
                 checks.append(await lock_check(context, target))
-            for title, reverse in _reverses(entry, target):
+            for title, stored in _reverses(entry, target):
+                reverse = self._with_policy(stored)
                 proposals.append(proposal := await reverse.propose(context))
                 expected = tuple(step for part in proposal.parts for step in part.steps)
                 if not steps:  # A later one's checks depend on what goes before it, and wait for their turn.
@@ -120,14 +129,25 @@ def continuing(entry: Entry, policy: JobPolicy | None = None) -> Continue:
     return Continue(entry.id, entry.began.title, entry.began.targets, entry.began.on_jobs, policy)
 
 
-def undoing(entry: Entry) -> Undo:
-    return Undo(entry.id, entry.began.title, entry.began.targets, entry.began.on_jobs)
+def undoing(entry: Entry, policy: JobPolicy | None = None) -> Undo:
+    return Undo(entry.id, entry.began.title, entry.began.targets, entry.began.on_jobs, policy)
 
 
-def mark_undone(journal: Journal, undo: Undo, outcome: Outcome) -> None:
-    with contextlib.suppress(JournalError):
-        if outcome.result == "done" and journal.entry(undo.id).status != "undone":
-            journal.extend(undo.id, Undone(outcome.plan.id, at=time.time())).close()
+def mark_undone(journal: Journal, outcome: Outcome) -> None:
+    """Tells an action's file how far its undo got. A cancel, which nothing reverses, is not undone."""
+    with contextlib.suppress(JournalError, UsageError):
+        action = outcome.plan.action
+        if isinstance(action, Continue):
+            action = stored_action(journal.entry(action.id).began.action)
+        if not isinstance(action, Undo):
+            return
+        entry, own = journal.entry(action.id), journal.entry(outcome.plan.id)
+        if outcome.result == "done" and (outcome.plan.changes_something or entry.unfinished):
+            journal.extend(entry.id, Undone(own.id, at=time.time())).close()
+            return
+        for target in filter(entry.owed, entry.began.targets):
+            if own.succeeded(target, PUT_BACK):
+                journal.extend(entry.id, Settled(target, at=time.time())).close()
 
 
 def stored_action(fields: dict[str, Any]) -> Action:
@@ -147,10 +167,21 @@ def _kinds(base: type[Action]) -> Iterator[type[Action]]:
 
 def _owed(entry: Entry, target: str, context: Context) -> tuple[Step, ...]:
     owed = entry.owed(target)
-    for argv in (argv for command in owed for argv in command.argvs):
-        if not admitted(argv, context.settings.all_services):
-            raise UsageError(f"action {entry.id} holds a command that gpuctl does not run: {' '.join(argv)}")
+    for command in owed:
+        if not _restores(command, context.settings.all_services):
+            shown = "; ".join(map(" ".join, command.argvs))
+            raise _forged(entry, f"a command that gpuctl does not run as an undo: {shown[:300]}")
     return (putting_back(target, owed),) if owed else ()
+
+
+def _restores(command: NodeCommand, services: Sequence[str]) -> bool:
+    """It stops nothing, and its read-backs, which no preview shows, change nothing."""
+    tests = (test.argv for test in (command.unless, command.find, command.test) if test)
+    return (
+        all(admitted(argv, services) for argv in command.argvs)
+        and all(argv[:1] != ("sudo",) or argv[-1] in ("-lgi", "-lci") for argv in tests)
+        and (command.argv[2:3] in ((), ("nvidia-smi",)) or command.argv[2:4] == ("systemctl", "start"))
+    )
 
 
 def _reverses(entry: Entry, target: str) -> list[tuple[str, Action]]:
@@ -159,4 +190,17 @@ def _reverses(entry: Entry, target: str) -> list[tuple[str, Action]]:
     for record in entry.records:
         if isinstance(record, StepBegan) and record.target == target and record.reverse:
             first.setdefault(record.title, stored_action(record.reverse))
+    for reverse in first.values():
+        if not reverse.reverses or not (
+            reverse.on_jobs if entry.began.on_jobs else _is_on(reverse, target, entry)
+        ):
+            raise _forged(entry, f"an undo that is not this action's: {reverse.verb}")
     return list(first.items())[::-1]
+
+
+def _is_on(reverse: Action, target: str, entry: Entry) -> bool:
+    return target in reverse.targets and set(reverse.targets) <= set(entry.began.targets)
+
+
+def _forged(entry: Entry, what: str) -> UsageError:
+    return UsageError(f"action {entry.id} holds {what}", "Find out who has edited the journal")

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 
 from gpuctl.actions.checks import health_check, owner_check
-from gpuctl.actions.claim import MAX_TEXT, claim_on, is_out, new_claim
+from gpuctl.actions.claim import MAX_TEXT, claim_on, holder, is_out, new_claim
 from gpuctl.actions.context import Context
+from gpuctl.actions.node.sight import look, unpaused
 from gpuctl.actions.plan import Action, Log, Part, Proposal, Step
 from gpuctl.actions.sending import Sight, send
+from gpuctl.model.errors import GpuctlError
 from gpuctl.model.requests import Request
 from gpuctl.model.scheduling import ScheduledNode
 
@@ -27,17 +29,19 @@ class _NodeChange(Step, frozen=True):
         return (str(self.opposite),) if self.opposite else ()
 
     async def _change(self, context: Context, log: Log, took: Callable[[ScheduledNode], bool]) -> str:
-        async def look() -> Sight:
+        async def seen() -> Sight:
             (node,) = await context.scheduled([self.node])
             if took(node):
                 return Sight(True, node.state)
             return Sight(False, f"shows {node.raw_state}" + (f" ({node.reason})" if node.reason else ""))
 
-        return await send(context, log, self.request, look)
+        return await send(context, log, self.request, seen)
 
 
 class DrainStep(_NodeChange, frozen=True):
     reason: str
+    found: str | None
+    """The reason that it was planned to replace."""
     undoing: Action | None = None
 
     @property
@@ -45,6 +49,10 @@ class DrainStep(_NodeChange, frozen=True):
         return self.undoing
 
     async def perform(self, context: Context, log: Log) -> str:
+        (now,) = await context.scheduled([self.node])  # A later batch's turn may come hours after its checks.
+        claim, who = claim_on(now), holder(now, context.settings.automatic_reasons)
+        if who and now.reason != self.found and not (claim and claim.id == context.id):
+            raise GpuctlError(f"{who} has taken it out of service meanwhile: {now.reason}")
         return await self._change(
             context, log, lambda node: "drain" in node.flags and node.reason == self.reason
         )
@@ -62,6 +70,8 @@ class ResumeStep(_NodeChange, frozen=True):
 
 
 class _OneNode(Action, frozen=True):
+    reverses = True
+
     node: str
 
     @property
@@ -85,7 +95,10 @@ class Undrain(_OneNode, frozen=True, tag="undrain"):
             return Proposal(
                 (owner_check(node, context),), (Part(self.node, (drain_step(context, node, self.was),)),)
             )
-        snapshot = await context.cluster.monitor.once([self.node], samples=1)
+        await unpaused(context, (await look(context, [self.node])).nodes[self.node])
+        snapshot = context.cluster.monitor.snapshot
+        if (await context.scheduled([self.node]))[0].reason != node.reason:  # Looking takes seconds.
+            return await self.propose(context)
         checks = (owner_check(node, context), health_check(snapshot, self.node))
         return Proposal(checks, (Part(self.node, (resume_step(context, node),)),))
 
@@ -107,7 +120,7 @@ def drain_step(context: Context, node: ScheduledNode, reason: str) -> DrainStep:
     # A node with an invalid registration can be drained, though not resumed.
     opposite = drainer.drain(node, was) if was else None if "invalid" in node.flags else drainer.resume(node)
     undoing = Undrain(node.name, context.id, was)
-    return DrainStep("drain", node.name, drainer.drain(node, reason), opposite, reason, undoing)
+    return DrainStep("drain", node.name, drainer.drain(node, reason), opposite, reason, was, undoing)
 
 
 def resume_step(context: Context, node: ScheduledNode) -> ResumeStep:
@@ -124,4 +137,6 @@ async def restated(context: Context, name: str, text: str) -> DrainStep | None:
     if (claim := claim_on(node)) is None or claim.id != context.id:
         return None
     reason = str(new_claim(node, context.user, context.id, text[: 2 * MAX_TEXT]))
-    return DrainStep("say why it stays drained", name, context.drainer.drain(node, reason), None, reason)
+    return DrainStep(
+        "say why it stays drained", name, context.drainer.drain(node, reason), None, reason, node.reason
+    )

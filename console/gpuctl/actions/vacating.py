@@ -14,11 +14,12 @@ from gpuctl.actions.jobs.requeuing import requeuing
 from gpuctl.actions.jobs.target import ACTIVE, each_once
 from gpuctl.actions.plan import Action, Check, Log, Step, Waiting
 from gpuctl.actions.service import drain_step
-from gpuctl.model.errors import SourceError
+from gpuctl.model.errors import GpuctlError, SourceError
 from gpuctl.model.scheduling import ON_NODES, Job, Schedule
 from gpuctl.model.text import counted
 
 LEAVING_S = 300.0  # For a requeued job's processes to end and its epilog to run.
+LIFTED = "it is no longer drained, so a job could start"
 
 
 class JobPolicy(Struct, frozen=True):
@@ -50,18 +51,15 @@ class WaitStep(Step, frozen=True):
     """It does not matter if some are left, as they are requeued next."""
     after_requeue: bool = False
     """Only a job that is on its way out is worth waiting for."""
+    drained: bool = True
+    """It is the drain that keeps new jobs away, so the wait fails if somebody lifts it."""
 
     async def perform(self, context: Context, log: Log) -> str:
         deadline, pause, told = time.monotonic() + self.limit_s, 0.5, ""
         while True:
             try:
-                jobs = jobs_on(await context.schedule(), [self.node])
-                jobs = tuple(job for job in jobs if self.only is None or job.id in self.only)
-                if not jobs:
+                if (news := await self._awaited(context)) is None:
                     return "no job is left" if self.only is None else "those jobs have left"
-                if self.after_requeue and (staying := [job for job in jobs if job.state in ACTIVE]):
-                    raise Waiting(f"{named(staying)} started there after the preview, and is left alone")
-                news = f"waiting for {named(jobs)}; {time_to_empty(jobs)}"
             except SourceError as error:
                 news = f"cannot tell whether it is empty: {error.cause}"
             if time.monotonic() >= deadline:
@@ -72,6 +70,16 @@ class WaitStep(Step, frozen=True):
                 log.note(told := news)
             await asyncio.sleep(max(0.0, min(pause, deadline - time.monotonic())))
             pause = min(1.5 * pause, context.settings.scheduler_interval)
+
+    async def _awaited(self, context: Context) -> str | None:
+        schedule = await context.schedule()
+        (node,) = context.among(schedule.nodes, [self.node])
+        if self.drained and "drain" not in node.flags:
+            raise GpuctlError(LIFTED, f"`gpuctl actions continue {context.id}` drains it again")
+        jobs = [job for job in jobs_on(schedule, [self.node]) if self.only is None or job.id in self.only]
+        if self.after_requeue and (staying := [job for job in jobs if job.state in ACTIVE]):
+            raise Waiting(f"{named(staying)} started there after the preview, and is left alone")
+        return f"waiting for {named(jobs)}; {time_to_empty(jobs)}" if jobs else None
 
 
 class Vacating(NamedTuple):

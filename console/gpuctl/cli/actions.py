@@ -6,7 +6,7 @@ from cyclopts import App, Parameter
 
 from gpuctl.actions.sequel import continuing, undoing
 from gpuctl.cli.acting import act
-from gpuctl.cli.options import ActionOptions, DisruptionOptions, Format, Options
+from gpuctl.cli.options import DisruptionOptions, Format, Options
 from gpuctl.cli.output import Output
 from gpuctl.model.errors import UsageError
 from gpuctl.model.snapshot import Snapshot
@@ -67,12 +67,14 @@ async def continue_(action_id: ActionId, /, *, options: DisruptionOptions | None
 
 
 @actions.command
-async def undo(action_id: ActionId, /, *, options: ActionOptions | None = None) -> int:
+async def undo(action_id: ActionId, /, *, options: DisruptionOptions | None = None) -> int:
     """Put back what an action stopped or changed, as far as that can be done.
 
     Example: gpuctl actions undo k3x9qa
     """
-    return await act(undoing(_open(options)[0].entry(action_id)), options or ActionOptions())
+    options = options or DisruptionOptions()
+    entry = _open(options)[0].entry(action_id)
+    return await act(undoing(entry, options.policy if options.policy.given else None), options)
 
 
 def _open(options: Options | None) -> tuple[Journal, Output]:

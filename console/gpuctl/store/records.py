@@ -1,8 +1,8 @@
 """The lines of a journal file, and what they add up to. Readers skip fields and kinds they do not know."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from gpuctl.model.burnin.results import Score
 from gpuctl.model.program import NodeCommand
@@ -15,7 +15,7 @@ Status = Result | Literal["running", "interrupted", "undone"]
 
 
 class Record(Struct, frozen=True, kw_only=True, tag_field="t", omit_defaults=True):
-    at: float
+    at: Annotated[float, Meta(ge=0, le=1e11)]
 
 
 class Began(Record, frozen=True, tag="began"):

@@ -62,7 +62,7 @@ async def test_a_runbook_gets_its_gpu_job_and_finding_as_words_wherever_it_runs(
     async with site.opened(nodes="gpu-a[01-02]", runbooks=runbooks):
         outcome = await site.run(RunRunbook("gpu", on(3)))
         assert (outcome.result, outcome.plan.action.on) == ("done", on(gpu.uuid)), detail(outcome)
-        assert site.journal.entry(outcome.plan.id).began.title == f"Run gpu for {NAME}:{gpu.uuid}"
+        assert site.journal.entry(outcome.plan.id).began.title == f"Run gpu for {NAME}:{gpu.uuid[:12]}"
         (ticket,) = (await site.run(RunRunbook("ticket", job=job))).verdicts
         assert (ticket.target, ticket.output) == (job, f"{job}|ada|{HOSTILE}|\n")
         assert "nothing to fill in for {finding}" in detail(await site.run(RunRunbook("all", two)))

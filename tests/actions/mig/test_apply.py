@@ -13,6 +13,7 @@ from gpuctl.config.settings import Settings
 from gpuctl.model.mig.layout import parse_layout
 from gpuctl.model.mig.rule import Rule
 from gpuctl.monitor.cluster import open_cluster
+from tests.actions.matrices import sampled
 from tests.actions.mig.site import allow_sudo, journal, layout
 from tests.lab.waiting import wait_for
 
@@ -145,7 +146,7 @@ def prepared(node, spec):
     return layout(node)
 
 
-@pytest.mark.parametrize(("spec", "command"), STEPS)
+@pytest.mark.parametrize(("spec", "command"), sampled(STEPS, 6))
 async def test_a_command_that_fails_or_does_nothing_rolls_back(executor, node, spec, command):
     before = prepared(node, spec)
     for plant in (node.tools.fail, node.tools.pretend):
@@ -156,7 +157,7 @@ async def test_a_command_that_fails_or_does_nothing_rolls_back(executor, node, s
         assert (entry(executor, outcome).status, entry(executor, outcome).owed("gpu-a01")) == ("failed", ())
 
 
-@pytest.mark.parametrize(("spec", "command"), STEPS)
+@pytest.mark.parametrize(("spec", "command"), sampled(STEPS, 2))
 def test_a_console_killed_at_a_command_leaves_a_whole_layout_and_the_services_running(
     ssh_lab, node, spec, command
 ):

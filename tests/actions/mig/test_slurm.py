@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.actions.matrices import sampled
 from tests.actions.mig.site import allow_sudo, journal, layout, sample
 from tests.lab.waiting import wait_for
 
@@ -71,7 +72,7 @@ def test_without_a_hook_it_prints_the_lines_and_forced_it_leaves_the_node_draine
 
 
 @pytest.mark.parametrize(
-    ("status", "said"), [(3, "failed with status 3"), (0, "Slurm shows Gres=gpu:1g.10gb:7")]
+    ("status", "said"), sampled([(3, "failed with status 3"), (0, "Slurm shows Gres=gpu:1g.10gb:7")], 0)
 )
 def test_a_hook_that_fails_or_does_nothing_rolls_the_layout_back(lab, node, status, said):
     configure(lab, f"#!/bin/sh\nexit {status}\n")
@@ -81,6 +82,7 @@ def test_a_hook_that_fails_or_does_nothing_rolls_the_layout_back(lab, node, stat
     assert "the old layout is back" in shown(lab, "%E")
 
 
+@pytest.mark.slow
 def test_it_waits_for_a_job_and_continued_gives_back_the_drain_that_it_found(lab, node):
     configure(lab, sample("sh"))
     job = lab.train("gpu-m01", 1, "-p", "mig")
@@ -97,6 +99,7 @@ def test_it_waits_for_a_job_and_continued_gives_back_the_drain_that_it_found(lab
     assert (layout(node), shown(lab, "%T %E")) == (MIXED, "drained new fan")
 
 
+@pytest.mark.slow
 def test_a_console_killed_in_the_hook_leaves_the_node_drained_for_continue(lab, node):
     began = lab.engineer.home / "began"
     configure(lab, f"#!/bin/sh\ntouch {began}\nexec sleep 60\n")
@@ -112,6 +115,7 @@ def test_a_console_killed_in_the_hook_leaves_the_node_drained_for_continue(lab, 
     assert (layout(node), shown(lab, "%T %G")) == (MIXED, "idle gpu:1g.20gb:1,gpu:1g.10gb:6")
 
 
+@pytest.mark.slow
 def test_one_of_eight_whole_gpus_is_cut_up_but_not_by_a_dry_run(lab, node):
     configure(lab, sample("sh"))
     whole, conf = lab.nodes["gpu-a01"], lab.slurm.conf.read_text()

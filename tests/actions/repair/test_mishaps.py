@@ -1,7 +1,9 @@
 """Every step of a repair fails, does nothing, or loses its console. Each node takes one case at a time."""
 
 import asyncio
+import itertools
 import json
+import signal
 import subprocess
 from signal import SIGHUP, SIGINT, SIGKILL
 
@@ -14,6 +16,7 @@ from gpuctl.actions.sequel import continuing, undoing
 from gpuctl.model.errors import SourceError
 from gpuctl.store.journal import Journal
 from gpuctl.store.records import AboutTo, StepBegan, StepEnded
+from tests.actions.matrices import sampled
 from tests.actions.repair.site import NAME, SLOT, detail, on
 from tests.lab.waiting import wait_for
 
@@ -22,6 +25,14 @@ SERVICE = "nvidia-dcgm"
 SETTINGS = {"nodes": ",".join(NODES), "gpu_services": (SERVICE,), "interval": 0.3}
 MAKING_WAY = ("State=DRAIN", "systemctl start", "systemctl stop", "-pm 0", " -r ")
 PUTTING_BACK = ("-pm 1", "-pl 500", "systemctl start again", "tee -a", "State=UNDRAIN")
+
+
+@pytest.fixture(autouse=True)
+def _ctrl_c_is_heard():
+    """A shell's background job ignores it, and so would the consoles that it starts."""
+    before = signal.signal(SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(SIGINT, before)
 
 
 def prepared(site, names):
@@ -42,11 +53,15 @@ def is_safe(site, name):
     return "drain" in site.standing(name)[0] or (closed and not hardware.gpu(SLOT).remap_pending)
 
 
-@pytest.mark.parametrize("how", ["fail", "pretend"])
-@pytest.mark.parametrize("commands", [MAKING_WAY, PUTTING_BACK], ids=["making way", "putting back"])
+@pytest.mark.parametrize(
+    ("how", "commands"),
+    sampled(
+        [("fail", (" -r ", "-pm 1")), *itertools.product(("fail", "pretend"), (MAKING_WAY, PUTTING_BACK))], 0
+    ),
+)
 async def test_a_command_that_fails_or_does_nothing_leaves_the_node_drained(site, monkeypatch, how, commands):
     monkeypatch.setattr(marker, "APPEAR_S", 5)
-    cases = dict(zip(NODES, commands, strict=True))
+    cases = dict(zip(NODES, commands, strict=False))
     if how == "pretend":  # Starting a service that runs is meant to do nothing.
         cases = {name: command for name, command in cases.items() if command != "systemctl start"}
     prepared(site, cases)
@@ -119,12 +134,16 @@ def killed_at(*moments):
 
 @pytest.mark.parametrize(
     "moments",
-    [
-        killed_at("-pm 0", "nvidia-smi -q", ": drain", "systemctl start", "systemctl stop"),
-        killed_at("tee -a", " -r ", "-pm 1", "systemctl start again", ": put it back in service"),
-        [(" -r ", SIGINT), ("systemctl stop", SIGINT), ("-pm 0", SIGHUP), ("-pm 1", SIGHUP)],
-    ],
-    ids=["killed early", "killed late", "ctrl-c and hang-up"],
+    sampled(
+        [
+            ([(" -r ", SIGKILL), ("-pm 0", SIGINT)],),
+            (killed_at("-pm 0", "nvidia-smi -q", ": drain", "systemctl start", "systemctl stop"),),
+            (killed_at("tee -a", " -r ", "-pm 1", "systemctl start again", ": put it back in service"),),
+            ([(" -r ", SIGINT), ("systemctl stop", SIGINT), ("-pm 0", SIGHUP), ("-pm 1", SIGHUP)],),
+        ],
+        0,
+    ),
+    ids=["one of each", "killed early", "killed late", "ctrl-c and hang-up"],
 )
 async def test_services_come_back_and_the_repair_can_be_continued_when_the_console_goes(site, moments):
     cases = dict(zip(NODES, moments, strict=False))
@@ -151,6 +170,7 @@ async def test_services_come_back_and_the_repair_can_be_continued_when_the_conso
     assert (is_safe(site, NAME), site.is_as_it_was(NAME, [SERVICE])) == (True, True)
 
 
+@pytest.mark.slow
 async def test_a_node_whose_console_is_killed_during_a_reboot_comes_back_drained_and_boots_once(site):
     cases = dict(
         zip(NODES, (": order the reboot", ": wait for a new boot", ": verify the GPUs"), strict=False)
@@ -193,6 +213,7 @@ async def test_what_a_killed_runner_left_is_put_back_by_undo_or_by_continue(site
         undone, continued = await asyncio.gather(site.run(undoing(reset)), site.run(continuing(repair)))
     assert all(site.is_as_it_was(name, [SERVICE]) for name in names)
     assert "the check health stopped it" in detail(undone), "its Xid is still open"
+    assert (site.journal.entry(reset.id).status, site.journal.entry(reset.id).unfinished) == ("failed", False)
     assert (continued.result, site.standing(names[1])) == ("done", ("idle", "none")), detail(continued)
 
 

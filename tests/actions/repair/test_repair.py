@@ -3,6 +3,8 @@
 import asyncio
 import json
 
+import pytest
+
 from gpuctl.actions.clear import Clear
 from gpuctl.actions.reboot.action import Reboot
 from gpuctl.actions.repair.action import Repair
@@ -79,6 +81,7 @@ async def test_the_same_fault_escalates_from_reset_to_reboot_to_the_vendor(site)
     assert f"serial {site.hardware.gpu(SLOT).serial}" in reason
 
 
+@pytest.mark.slow
 async def test_a_node_that_slurm_holds_invalid_for_a_lost_gpu_is_rebooted_and_resumed(site, monkeypatch):
     site.hardware.vanish(2, from_bus=True)
     site.node.power.away_s = 0.1

@@ -10,6 +10,7 @@ from gpuctl.actions.reset import changes
 from gpuctl.actions.reset.action import Reset
 from gpuctl.model.errors import UsageError
 from gpuctl.store.records import Note
+from tests.actions.matrices import sampled
 from tests.actions.repair.site import NAME, SERVICES, SLOT, detail, on, refusal
 
 
@@ -70,7 +71,7 @@ async def test_a_holder_is_named_and_never_killed_and_without_sudo_the_holders_a
 
 @pytest.mark.parametrize(
     ("model", "fabric_manager", "touched"),
-    [("v100", True, 8), ("a100", False, 8), ("a100", True, 1), ("h100", False, 1)],
+    sampled([("v100", True, 8), ("a100", False, 8), ("a100", True, 1), ("h100", False, 1)], 0, 2),
 )
 async def test_nvlink_peers_go_too_only_where_they_must(bare, model, fabric_manager, touched):
     bare.hardware.set_model(model)

@@ -13,6 +13,7 @@ from gpuctl.actions.repair.action import Repair
 from gpuctl.actions.sequel import continuing
 from gpuctl.actions.validate.action import Validate
 from gpuctl.sources.slurm.batch import KEEPER
+from tests.actions.matrices import sampled
 from tests.actions.repair.site import NAME, detail, on, refusal
 from tests.lab.waiting import wait_for
 
@@ -100,7 +101,7 @@ async def test_stopping_cancels_the_job(site):
     assert (site.standing(), site.leftovers()) == (was, [])
 
 
-@pytest.mark.parametrize("suite", ["late", "long"], ids=["drain lifted", "suite running"])
+@pytest.mark.parametrize("suite", sampled([("late",), ("long",)], 0), ids=["drain lifted", "suite running"])
 def test_a_killed_console_leaves_nothing(site, suite):
     was, waiting = site.drain(), site.lab.slurm.sbatch("-w", NAME)
     process = console(site, suite)
@@ -113,6 +114,7 @@ def test_a_killed_console_leaves_nothing(site, suite):
     assert (site.standing(), site.lab.slurm.job_state(waiting)) == (was, "PENDING")
 
 
+@pytest.mark.slow
 def test_with_the_keeper_dead_too_the_job_drains_the_node_and_undo_lets_it_go(site):
     slurm = site.lab.slurm
     was, waiting = site.drain(), slurm.sbatch("-w", NAME)
@@ -150,6 +152,7 @@ async def test_a_repair_resumes_only_once_its_suite_has_passed(site):
     assert (site.standing()[0], site.leftovers()) == ("idle", [])
 
 
+@pytest.mark.slow
 def test_an_engineer_who_may_not_reserve_changes_nothing(site):
     slurm, was = site.lab.slurm, site.drain()
     done = site.owner.run("gpuctl", "validate", NAME, "--suite", "nccl", "--yes", "--no-ssh", env=slurm.env)

@@ -42,6 +42,7 @@ class HoldStep(Step, frozen=True):
 
 
 class _Holding(JobAction, frozen=True):
+    reverses = True
     held: ClassVar[bool]
     effect: ClassVar[str]
 

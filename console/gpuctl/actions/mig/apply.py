@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import field
 from msgspec.structs import replace
 
-from gpuctl.actions.claim import is_out, new_claim
+from gpuctl.actions.claim import new_claim
 from gpuctl.actions.context import Context
 from gpuctl.actions.jobs import requeuing
 from gpuctl.actions.mig.changes import leave_pending, relayout
@@ -21,19 +21,20 @@ from gpuctl.actions.mig.move import (
     moves_by_rules,
     told,
 )
-from gpuctl.actions.mig.steps import LayoutStep, gres_step, return_step
+from gpuctl.actions.mig.steps import LayoutStep, gres_step
+from gpuctl.actions.node.parking import still_empty
 from gpuctl.actions.node.services import stopping_services
 from gpuctl.actions.node.sight import glance, look
 from gpuctl.actions.node.step import NodeStep, lock_check
 from gpuctl.actions.plan import Action, Check, Part, Proposal, Step, Then
 from gpuctl.actions.reset.gpus import Target
+from gpuctl.actions.returning import as_found
 from gpuctl.actions.service import drain_step
-from gpuctl.actions.vacating import Disruption, jobs_on, named, vacating
+from gpuctl.actions.vacating import Disruption, vacating
 from gpuctl.model.errors import GpuctlError, UsageError
 from gpuctl.model.mig.rule import Rule
 from gpuctl.model.node import Node
-from gpuctl.model.scheduling import Job, ScheduledNode
-from gpuctl.store.records import StepBegan
+from gpuctl.model.scheduling import Job
 
 CLAIM = "changing the MIG layout"
 EFFECT = "Slurm cannot change a node's GRES under a job, so all must leave first."
@@ -55,6 +56,7 @@ class _Work(NamedTuple):
 
 class MigApply(Disruption, frozen=True, tag="mig-apply"):
     verb = "Change the MIG layout of"
+    reverses = True
 
     on: tuple[Target, ...]
     rules: tuple[Rule, ...] = ()
@@ -102,19 +104,21 @@ class MigApply(Disruption, frozen=True, tag="mig-apply"):
         vacated = await vacating(context, name, CLAIM, self.policy)
         leaving = [job.id for job in vacated.jobs] if self.policy.given else []
         checks = (lock, *vacated.checks, busy_check(node, moves, leaving), *work.checks)
-        last = [await self._last(context, work.resources)] if work.resources else []
-        steps = (*vacated.steps, Then("change the layout", inner, work.steps), *last)
+        steps = (*vacated.steps, Then("change the layout", inner, work.steps))
+        if work.resources:
+            sight, last = await self._last(context, node, work.resources)
+            checks, steps = (*checks, *sight), (*steps, last)
         return _Planned(
             checks, Part(name, steps, told(moves), locks=True, claim=CLAIM), inner.orders, vacated.jobs
         )
 
-    async def _last(self, context: Context, after: Resources) -> Step:
+    async def _last(self, context: Context, seen: Node, after: Resources) -> tuple[list[Check], Step]:
         (node,) = await context.scheduled([after.node])
         if context.settings.gres_hook or (self.undoes and after.known_to(node)):
-            return return_step(context, node, _reason_found(context, node))
+            return as_found(context, seen, node, "the layout is changed")
         text = f"MIG layout changed; slurm.conf needs Gres={after}"
         step = drain_step(context, node, str(new_claim(node, context.user, context.id, text)))
-        return replace(step, title="leave it drained", undoing=None)
+        return [], replace(step, title="leave it drained", undoing=None)
 
 
 class Relayout(Action, frozen=True, tag="mig-relayout"):
@@ -135,8 +139,8 @@ class Relayout(Action, frozen=True, tag="mig-relayout"):
         moves = await moves_by_orders(context, node, self.orders)
         work = await self.work(context, node, moves)
         checks = [busy_check(node, moves), *work.checks]
-        if work.steps and work.resources and (jobs := jobs_on(await context.schedule(), [self.node])):
-            checks.append(Check("jobs", False, f"{named(jobs)} is on it", self.node))
+        if work.steps:
+            checks += await still_empty(context, self.node)
         return Proposal(tuple(checks), (Part(self.node, work.steps, told(moves)),))
 
     async def work(self, context: Context, node: Node, moves: Sequence[Move]) -> _Work:
@@ -177,11 +181,3 @@ class Relayout(Action, frozen=True, tag="mig-relayout"):
             pending=(*quiet, *pending) if pending else (),
         )
         return (step,), NodeStep("roll back", self.node, (*quiet, *back), "", pause=True) if back else None
-
-
-def _reason_found(context: Context, node: ScheduledNode) -> str | None:
-    """Why the node was out of service before this action first drained it."""
-    for record in context.earlier.records if context.earlier else ():
-        if isinstance(record, StepBegan) and (record.target, record.title) == (node.name, "drain"):
-            return (record.reverse or {}).get("was")
-    return (node.reason or "out of service") if is_out(node) else None

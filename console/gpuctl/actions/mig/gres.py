@@ -10,14 +10,13 @@ from collections.abc import Iterable, Mapping
 from msgspec import Struct
 
 from gpuctl.actions.context import Context
-from gpuctl.actions.node.access import NodeAccess
+from gpuctl.actions.elsewhere import elsewhere
 from gpuctl.actions.plan import Check, Log
 from gpuctl.model.errors import GpuctlError, UsageError
 from gpuctl.model.gpu import GpuState
 from gpuctl.model.mig.geometry import bulk
 from gpuctl.model.mig.layout import Layout
 from gpuctl.model.scheduling import Gres, ScheduledNode
-from gpuctl.transport.local import LocalDialer
 
 HOOK_S = 300.0
 
@@ -86,13 +85,8 @@ def hook_argv(context: Context, after: Resources) -> tuple[str, ...]:
 async def tell_slurm(context: Context, log: Log, after: Resources) -> None:
     """The read-back decides, as a hook may end well having done nothing."""
     settings, argv = context.settings, hook_argv(context, after)
-    dialer = context.cluster.dialer if settings.login else LocalDialer()
     log.about_to(shlex.join(argv))
-    host = NodeAccess(dialer, settings.login or "localhost", None, HOOK_S)
-    try:
-        result = await host.read(argv)
-    finally:
-        await host.close()
+    result = await elsewhere(context, settings.login).run(argv, HOOK_S)
     output = (result.stdout + result.stderr).decode(errors="replace")
     log.ran(shlex.join(argv), result.status == 0, output)
     if result.status != 0:

@@ -1,7 +1,6 @@
 """What a layout would mean for the GPUs of one node, as they are now."""
 
 import asyncio
-import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -10,7 +9,7 @@ from msgspec import Struct
 
 from gpuctl.actions.context import Context
 from gpuctl.actions.mig.survey import Survey, survey
-from gpuctl.actions.node.sight import glance
+from gpuctl.actions.node.sight import unpaused
 from gpuctl.actions.plan import Check
 from gpuctl.actions.reset.gpus import resolve
 from gpuctl.model.errors import GpuctlError, UsageError
@@ -58,14 +57,7 @@ class Move(NamedTuple):
 
 
 async def in_full_sight(context: Context, node: Node) -> Node:
-    """A probe that the last action paused takes a moment to see the GPUs again."""
-    deadline = time.monotonic() + context.settings.timeout
-    while (
-        node.reach == "ok"
-        and node.report.nvml.status in ("paused", "starting")
-        and time.monotonic() < deadline
-    ):
-        node, _ = await glance(context, node.name)
+    node = await unpaused(context, node)
     if node.reach != "ok":
         raise GpuctlError(node.report.error or "it has not been reached over SSH")
     if node.report.host.partial:

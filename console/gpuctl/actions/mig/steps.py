@@ -2,17 +2,13 @@
 
 import shlex
 
-from msgspec.structs import replace
-
-from gpuctl.actions.claim import claim_on
 from gpuctl.actions.context import Context
+from gpuctl.actions.elsewhere import elsewhere
 from gpuctl.actions.mig.gres import Resources, hook_argv, tell_slurm
 from gpuctl.actions.node.step import NodeStep
 from gpuctl.actions.plan import Action, Log, Step, Waiting
-from gpuctl.actions.service import drain_step, resume_step
 from gpuctl.model.errors import GpuctlError
 from gpuctl.model.program import Change
-from gpuctl.model.scheduling import ScheduledNode
 
 _NO_RESET = "is not supported"
 
@@ -76,34 +72,5 @@ class GresStep(Step, frozen=True):
 
 
 def gres_step(context: Context, before: Resources, after: Resources, rollback: NodeStep | None) -> GresStep:
+    elsewhere(context, context.settings.login)  # It raises now, before anything has changed.
     return GresStep("tell Slurm", after, shlex.join(hook_argv(context, after)), before, rollback)
-
-
-class ReturnStep(Step, frozen=True):
-    """Withdraws this action's drain. It has no reverse: undoing the action drains for itself."""
-
-    repeats = True
-
-    node: str
-    was: str | None
-    """The reason for which the node was out of service before."""
-    expected: tuple[str, ...]
-
-    @property
-    def commands(self) -> tuple[str, ...]:
-        return self.expected
-
-    async def perform(self, context: Context, log: Log) -> str:
-        (node,) = await context.scheduled([self.node])
-        if (claim := claim_on(node)) is None or claim.id != context.id:
-            return f"the layout is changed, and somebody else has left it {node.state}"
-        return f"the layout is changed; {await _returning(context, node, self.was).perform(context, log)}"
-
-
-def return_step(context: Context, node: ScheduledNode, was: str | None) -> ReturnStep:
-    drained = replace(node, state="drained", flags=node.flags | {"drain"})
-    return ReturnStep("leave it as it was found", node.name, was, _returning(context, drained, was).commands)
-
-
-def _returning(context: Context, node: ScheduledNode, was: str | None) -> Step:
-    return drain_step(context, node, was) if was else resume_step(context, node)

@@ -5,7 +5,9 @@ from gpuctl.actions.claim import new_claim
 from gpuctl.actions.context import Context
 from gpuctl.actions.plan import Check, Log, Step
 from gpuctl.actions.service import restated
+from gpuctl.actions.vacating import LIFTED, jobs_on, named
 from gpuctl.model.node import Node
+from gpuctl.model.scheduling import ScheduledNode
 
 
 class _Verified(Step, frozen=True):
@@ -36,10 +38,22 @@ def say_verified(context: Context, node: Node, claim: str) -> tuple[Step, ...]:
     return (_Verified("say that it is done", node.name, text, str(request)),)
 
 
-def still_drained(context: Context, node: Node) -> tuple[Check, ...]:
+def still_drained(context: Context, node: ScheduledNode | None) -> tuple[Check, ...]:
     """Somebody may have resumed the node or taken it over while its jobs were ending."""
-    if node.scheduled is None:
+    if node is None:
         return ()
-    if "drain" not in node.scheduled.flags:
-        return (Check("jobs", False, "it is no longer drained, so a job could start", node.name),)
-    return (owner_check(node.scheduled, context),)
+    if "drain" not in node.flags:
+        return (Check("jobs", False, LIFTED, node.name),)
+    return (owner_check(node, context),)
+
+
+async def still_empty(context: Context, name: str) -> tuple[Check, ...]:
+    """The last look before work that would hurt any job on the node."""
+    if context.cluster.scheduler is None:
+        return ()
+    schedule = await context.schedule()
+    (node,) = context.among(schedule.nodes, [name])
+    checks = still_drained(context, node)
+    if jobs := jobs_on(schedule, [name]):
+        return *checks, Check("jobs", False, f"{named(jobs)} is on it", name)
+    return checks

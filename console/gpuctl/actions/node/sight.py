@@ -35,6 +35,18 @@ async def glance(context: Context, name: str) -> tuple[Node, float]:
     return node, 0.0 if age is None or node.reach != "ok" else snapshot.taken_at - age
 
 
+async def unpaused(context: Context, node: Node) -> Node:
+    """A probe that an action has just paused takes a moment to see the GPUs again."""
+    deadline = time.monotonic() + context.settings.timeout
+    while (
+        node.reach == "ok"
+        and node.report.nvml.status in ("paused", "starting")
+        and time.monotonic() < deadline
+    ):
+        node, _ = await glance(context, node.name)
+    return node
+
+
 def unreached(node: Node) -> Check | None:
     if node.reach == "ok":
         return None

@@ -6,6 +6,8 @@ from gpuctl.actions.plan import Check, Log, Step, Stopped
 from gpuctl.model.errors import GpuctlError
 from gpuctl.model.program import Change, NodeCommand
 
+PUT_BACK = "put back what was left"
+
 
 class NodeStep(Step, frozen=True):
     """Changes that the runner makes in order, and undoes if one fails or the console goes."""
@@ -56,7 +58,7 @@ class NodeStep(Step, frozen=True):
 def putting_back(node: str, owed: tuple[NodeCommand, ...]) -> NodeStep:
     """For what a lost runner may have left. As an undo, each is tried whatever the others do."""
     change = Change(NodeCommand(), owed, restore=True)
-    return NodeStep("put back what was left", node, (change,), "services and settings are back")
+    return NodeStep(PUT_BACK, node, (change,), "services and settings are back")
 
 
 async def locked_runner(context: Context, node: str) -> Runner:

@@ -3,15 +3,14 @@
 from typing import NamedTuple
 
 from gpuctl.actions.context import Context
-from gpuctl.actions.node.parking import still_drained
+from gpuctl.actions.node.parking import still_empty
 from gpuctl.actions.node.sight import look
 from gpuctl.actions.node.step import lock_check
 from gpuctl.actions.plan import Action, Check, Part, Proposal, Step, Then
 from gpuctl.actions.reboot.boot import Boot, ordered_boot, present_boot
 from gpuctl.actions.reboot.routes import route
 from gpuctl.actions.reboot.steps import OrderStep, ReturnStep, VerifyStep
-from gpuctl.actions.reset.holders import Holder, listed
-from gpuctl.actions.vacating import named
+from gpuctl.actions.reset.holders import unscheduled_work
 from gpuctl.model.node import Node
 
 TITLE = "reboot"
@@ -44,7 +43,7 @@ async def procedure(context: Context, node: Node) -> Procedure:
         return Procedure((Check("route", False, why, name),))
     checks = [Check("route", True, way.title, name)]
     if node.reach == "ok":
-        checks += [await lock_check(context, name), *_unscheduled_work(node)]
+        checks += [await lock_check(context, name), *unscheduled_work(node)]
     boot = present_boot(node)
     effect = "A reboot removes MIG instances." if any(gpu.mig for gpu in node.report.gpus) else ""
     steps = (OrderStep("order the reboot", boot, way), *_aftermath(node, boot))
@@ -74,30 +73,15 @@ def _unverifiable(node: Node) -> str | None:
     return node.report.error or "it is not dialled"
 
 
-def _unscheduled_work(node: Node) -> list[Check]:
-    """Processes that no scheduler will see off."""
-    strangers = {
-        process.pid: Holder(process.pid, process.user or "somebody", (process.command or "a process")[:40])
-        for process in node.report.processes
-        if not (node.scheduled and process.job in node.jobs)
-    }
-    if not strangers:
-        return []
-    return [Check("holders", False, f"it would end {listed(list(strangers.values()))}", node.name)]
-
-
 class _RebootNow(Action, frozen=True, tag="reboot-now"):
     verb = "Reboot"
 
     node: str
 
     async def propose(self, context: Context) -> Proposal:
-        snapshot = await look(context, [self.node])
-        node = snapshot.nodes[self.node]
+        node = (await look(context, [self.node])).nodes[self.node]
         plan = await procedure(context, node)
         checks = list(plan.checks)
         if plan.orders:
-            checks += still_drained(context, node)
-            if jobs := [snapshot.jobs[job] for job in node.jobs if job in snapshot.jobs]:
-                checks.append(Check("jobs", False, f"{named(jobs)} is on it", self.node))
+            checks += await still_empty(context, self.node)
         return Proposal(tuple(checks), (Part(self.node, plan.steps),))

@@ -4,18 +4,18 @@ import contextlib
 import shlex
 
 from gpuctl.actions.context import Context
-from gpuctl.actions.node.access import NodeAccess
+from gpuctl.actions.elsewhere import Elsewhere, elsewhere
 from gpuctl.actions.node.privileged import sudo
 from gpuctl.actions.node.runner import RunnerLost
-from gpuctl.actions.node.step import NodeStep
+from gpuctl.actions.node.step import NodeStep, locked_runner
 from gpuctl.actions.plan import Log, Step
+from gpuctl.actions.sending import sent
 from gpuctl.model.errors import GpuctlError, UsageError
 from gpuctl.model.node import Node
 from gpuctl.model.program import Argv, Change, NodeCommand
 from gpuctl.model.requests import Request
 from gpuctl.model.scheduling import NodeFlag
 from gpuctl.sources.scheduler import CanReboot
-from gpuctl.transport.local import LocalDialer
 
 SITE_COMMAND_S = 120.0
 PLACEHOLDER = "{node}"
@@ -36,16 +36,13 @@ class _ByScheduler(Step, frozen=True):
         return (str(self.request),)
 
     async def perform(self, context: Context, log: Log) -> str:
-        try:
-            log.ran(str(self.request), True, await context.scheduler.send(self.request))
-        except GpuctlError as error:
-            log.ran(str(self.request), False, str(error))
-            raise
+        await sent(context, log, self.request)
         return "the scheduler has the order"
 
 
 class _OverSsh(NodeStep, frozen=True):
     async def perform(self, context: Context, log: Log) -> str:
+        await locked_runner(context, self.node)
         with contextlib.suppress(RunnerLost):  # The node may go down before it has answered.
             await super().perform(context, log)
         return self.success
@@ -53,22 +50,18 @@ class _OverSsh(NodeStep, frozen=True):
 
 class _BySite(Step, frozen=True):
     argv: Argv
-    host: str | None
+    where: Elsewhere
 
     @property
     def commands(self) -> tuple[str, ...]:
-        return (shlex.join(self.argv) + (f"  # on {self.host}" if self.host else ""),)
+        return (shlex.join(self.argv) + (f"  # on {self.where.host}" if self.where.host else ""),)
 
     async def perform(self, context: Context, log: Log) -> str:
-        dialer = context.cluster.dialer if self.host else LocalDialer()
-        host = NodeAccess(dialer, self.host or "localhost", None, SITE_COMMAND_S)
         try:
-            result = await host.read(self.argv)
+            result = await self.where.run(self.argv, SITE_COMMAND_S)
         except GpuctlError as error:
             log.ran(self.commands[0], False, str(error))
             raise Unanswered(f"reboot_command did not end: {error.cause}") from None
-        finally:
-            await host.close()
         output = (result.stdout + result.stderr).decode(errors="replace")
         log.ran(self.commands[0], result.status == 0, output)
         if result.status:
@@ -79,9 +72,13 @@ class _BySite(Step, frozen=True):
 async def route(context: Context, node: Node) -> Step | None:
     """The step that gives the order, titled by its way."""
     template, host = context.settings.reboot_command, context.settings.reboot_host
-    by_site = _BySite("by reboot_command", site_command(template, node.name), host) if template else None
-    if by_site and node.reach != "ok":
-        return by_site  # The scheduler takes minutes to learn that a node is dead.
+    argv = site_command(template, node.name) if template else ()
+
+    def by_site() -> Step:
+        return _BySite("by reboot_command", argv, elsewhere(context, host))
+
+    if argv and node.reach != "ok":
+        return by_site()  # The scheduler takes minutes to learn that a node is dead.
     scheduler, scheduled = context.cluster.scheduler, node.scheduled
     listens = scheduled and scheduled.state != "down" and _DEAF.isdisjoint(scheduled.flags)
     if (
@@ -93,8 +90,8 @@ async def route(context: Context, node: Node) -> Step | None:
         return _ByScheduler("through the scheduler", request)
     if node.reach != "ok":
         return None
-    if by_site and (await context.node(node.name).read(("sudo", "-n", "-l", "systemctl", "reboot"))).status:
-        return by_site
+    if argv and (await context.node(node.name).read(("sudo", "-n", "-l", "systemctl", "reboot"))).status:
+        return by_site()
     change = Change(NodeCommand(sudo("systemctl", "reboot")))
     return _OverSsh("over SSH", node.name, (change,), "the node has the order")
 

@@ -1,12 +1,10 @@
 """How a repair ends: back in service, or drained for the vendor."""
 
-from msgspec.structs import replace
-
 from gpuctl.actions.claim import claim_on, holder
 from gpuctl.actions.context import Context
 from gpuctl.actions.node.sight import described, faults_on, look, unreached
-from gpuctl.actions.plan import Log, Step, Then
-from gpuctl.actions.service import Undrain, drain_step, resume_step
+from gpuctl.actions.plan import Log, Step
+from gpuctl.actions.returning import return_step
 from gpuctl.actions.validate.requirement import required_suite
 from gpuctl.model.errors import GpuctlError
 from gpuctl.model.node import Node
@@ -54,11 +52,6 @@ def back_in_service(
         fit = (required_suite(context, node.name, suite, wait_s), *fit)
     if node.scheduled is None:
         return fit
-    # The cure is to mend an invalid registration too.
-    cured = replace(node.scheduled, flags=node.scheduled.flags - {"invalid"})
-    if was := foreign_drain(context, node):
-        undrain = Undrain(node.name, context.id, was)
-        return *fit, Then("hand the drain back", undrain, (drain_step(context, cured, was),))
-    return *fit, Then(
-        "put it back in service", Undrain(node.name, context.id), (resume_step(context, cured),)
-    )
+    was = foreign_drain(context, node) or None
+    title = "hand the drain back" if was else "put it back in service"
+    return *fit, return_step(context, title, node.scheduled, was, "repaired")

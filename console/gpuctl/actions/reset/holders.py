@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from gpuctl.actions.context import Context
 from gpuctl.actions.node.privileged import sudo
+from gpuctl.actions.plan import Check
 from gpuctl.model.errors import SourceError
 from gpuctl.model.gpu import GpuState
 from gpuctl.model.node import Node
@@ -88,6 +89,18 @@ async def _named(context: Context, node: str, pids: Collection[int]) -> list[Hol
         return [Holder(pid, "somebody", "a process") for pid in sorted(pids)]
     rows = re.findall(r"^ *([0-9]+) +(\S+) +(.*)$", listed.stdout.decode(errors="replace"), re.MULTILINE)
     return [Holder(int(pid), user, name) for pid, user, name in rows]
+
+
+def unscheduled_work(node: Node) -> list[Check]:
+    """Processes that no scheduler will see off."""
+    strangers = {
+        process.pid: Holder(process.pid, process.user or "somebody", (process.command or "a process")[:40])
+        for process in node.report.processes
+        if not (node.scheduled and process.job in node.jobs)
+    }
+    if not strangers:
+        return []
+    return [Check("holders", False, f"it would end {listed(list(strangers.values()))}", node.name)]
 
 
 def let_go(gpus: Sequence[GpuState], staying: Collection[int], within_s: float) -> Test:

@@ -112,7 +112,7 @@ class _ResetNow(Action, frozen=True, tag="reset-now"):
             return Proposal((check,))
         gpus, _ = resolved(node, self.target)
         plan = await procedure(context, snapshot, node, gpus)
-        checks = [*still_drained(context, node), *plan.checks]
+        checks = [*still_drained(context, node.scheduled), *plan.checks]
         if len(plan.gpus) > len(gpus):
             checks.append(Check("changed", False, "NVLink peers that were not shown must be reset too", name))
         if plan.jobs:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -25,7 +26,6 @@ class _Witness:
 
     def __init__(self, log: Log, command: str) -> None:
         self.began, self.ok, self.output = 0.0, False, ""
-        self.settled, self.note = log.settled, log.note
         self._log = log
         self._command = command
 
@@ -38,6 +38,9 @@ class _Witness:
         if command == self._command:
             self.ok, self.output = ok, output
         self._log.ran(command, ok, output)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._log, name)
 
 
 class ResetStep(NodeStep, frozen=True, kw_only=True):

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from gpuctl.actions.context import Context
 from gpuctl.actions.plan import Log
+from gpuctl.actions.stopping import unless_stopped
 from gpuctl.actions.validate.launch import SLACK_S, Launch, Venue, launches
-from gpuctl.actions.validate.stopping import unless_stopped
 from gpuctl.model.burnin.grading import scores
 from gpuctl.model.burnin.results import Measurement, Score, Trial, figure
 from gpuctl.model.burnin.rounds import next_round, opening_rounds

@@ -8,8 +8,8 @@ from collections.abc import AsyncIterator, Sequence
 from gpuctl.actions.context import Context
 from gpuctl.actions.node.step import locked_runner
 from gpuctl.actions.plan import Log, Waiting
+from gpuctl.actions.stopping import unless_stopped
 from gpuctl.actions.validate.launch import Launch
-from gpuctl.actions.validate.stopping import unless_stopped
 from gpuctl.model.burnin.suite import Suite
 from gpuctl.model.errors import SourceError
 from gpuctl.model.node import Node

@@ -8,10 +8,12 @@ from collections.abc import AsyncIterator
 from gpuctl.actions.claim import is_out
 from gpuctl.actions.context import Context
 from gpuctl.actions.plan import Log
+from gpuctl.actions.reserve import reserver_of
+from gpuctl.actions.sending import sent
+from gpuctl.actions.stopping import unless_stopped
 from gpuctl.actions.vacating import WaitStep, jobs_on
 from gpuctl.actions.validate.launch import Launch
-from gpuctl.actions.validate.release import batch_of, drained_again, release, reserver_of, sent
-from gpuctl.actions.validate.stopping import unless_stopped
+from gpuctl.actions.validate.release import batch_of, drained_again, release
 from gpuctl.model.burnin.hold import Hold
 from gpuctl.model.burnin.suite import Suite
 from gpuctl.model.errors import GpuctlError
@@ -76,7 +78,7 @@ class Held:
         deadline = time.monotonic() + hold.wait_s
         busy = {name for job in jobs_on(await context.schedule(), hold.nodes) for name in job.nodes}
         for name in sorted(busy.intersection(hold.nodes)):
-            await WaitStep("wait", name, deadline - time.monotonic()).perform(context, log)
+            await WaitStep("wait", name, deadline - time.monotonic(), drained=False).perform(context, log)
         for node in await context.scheduled(hold.nodes):
             if reason_of(node) != hold.drained.get(node.name):
                 raise GpuctlError(f"{node.name} was drained or resumed meanwhile", "Look at it again")
@@ -97,7 +99,8 @@ class Held:
         """The keeper does it, as it would if the console died. Then we look, and do what it has not."""
         keeper.end_input()
         with contextlib.suppress(TimeoutError, GpuctlError):
-            ended = await asyncio.wait_for(keeper.wait(), KEEPER_S)
+            async with asyncio.timeout(KEEPER_S):
+                ended = await keeper.wait()
             log.ran("; ".join(self.after), ended.status == 0, ended.stderr.decode(errors="replace"))
         try:
             await release(context, log, self._hold)

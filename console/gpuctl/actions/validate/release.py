@@ -7,14 +7,13 @@ import time
 from gpuctl.actions.claim import is_out
 from gpuctl.actions.context import Context
 from gpuctl.actions.plan import Action, Log, Part, Proposal, Step
+from gpuctl.actions.reserve import reserver_of
+from gpuctl.actions.sending import sent
+from gpuctl.actions.vacating import LEAVING_S
 from gpuctl.model.burnin.hold import Hold
 from gpuctl.model.errors import GpuctlError
-from gpuctl.model.requests import Request
 from gpuctl.model.scheduling import ScheduledNode
-from gpuctl.sources.scheduler import CanReserve
 from gpuctl.sources.slurm.batch import HasBatch, SlurmBatch
-
-LEAVING_S = 300.0  # For the job's processes to end and its epilog to run.
 
 
 def batch_of(context: Context) -> SlurmBatch:
@@ -23,24 +22,8 @@ def batch_of(context: Context) -> SlurmBatch:
     return scheduler.batch()
 
 
-def reserver_of(context: Context) -> CanReserve:
-    if not isinstance(scheduler := context.scheduler, CanReserve):
-        raise GpuctlError(f"nodes cannot be reserved through {scheduler.route}", "Give --login HOST")
-    return scheduler
-
-
 async def is_held(context: Context, hold_name: str) -> bool:
     return any(one.name == hold_name for one in await reserver_of(context).read_reservations())
-
-
-async def sent(context: Context, log: Log, request: Request) -> str:
-    try:
-        answer = await context.scheduler.send(request)
-    except GpuctlError as error:
-        log.ran(str(request), False, str(error))
-        raise
-    log.ran(str(request), True, answer)
-    return answer
 
 
 async def _open(context: Context, hold: Hold) -> list[ScheduledNode]:
@@ -87,6 +70,7 @@ class Release(Action, frozen=True, tag="release-hold"):
     """The undo of a validation that was interrupted."""
 
     verb = "Let go of"
+    reverses = True
 
     node: str
     hold: Hold

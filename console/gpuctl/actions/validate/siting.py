@@ -9,6 +9,7 @@ from gpuctl.actions.checks import owner_check
 from gpuctl.actions.context import Context
 from gpuctl.actions.node.step import lock_check
 from gpuctl.actions.plan import Check
+from gpuctl.actions.running import lock_checks
 from gpuctl.actions.sequel import stored_action
 from gpuctl.actions.vacating import jobs_on, named
 from gpuctl.actions.validate.campaign import Subject
@@ -78,8 +79,8 @@ async def as_job(context: Context, suite: Suite, names: Sequence[str], wait_s: f
     jobs = tuple(job for job in jobs_on(schedule, names) if (job.name, job.user) != (name, user))
     checks = [check for node in nodes for check in _node_checks(context, node, jobs, wait_s)]
     if context.cluster.dialer:  # The job needs no SSH, so only a lock that is seen counts.
-        locks = await asyncio.gather(*(lock_check(context, name) for name in names))
-        checks += [check for check in locks if check.name == "lock"]
+        await context.cluster.monitor.once(())  # For the nodes' addresses.
+        checks += await lock_checks(context, names)
     return Siting(subjects, Held(context, suite, hold, earlier), checks, jobs, hold)
 
 

@@ -53,7 +53,7 @@ class _Diag(Struct):
 def read_diag(text: str) -> Measurement:
     """One skipped test is usual. A whole category of them means that what was asked for did not run."""
     report = document(text, _Diag)
-    found = report and (report.since_4 or report.before_4)
+    found = (report.since_4 or report.before_4) if report else None
     if found is None:
         return NO_RESULT
     diagnostic = _Diagnostic(found) if isinstance(found, list) else found

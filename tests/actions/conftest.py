@@ -5,6 +5,11 @@ from tests.actions.repair.site import Site
 
 
 @pytest.fixture
+def site_kind():
+    return Site
+
+
+@pytest.fixture
 def _as_engineer(ssh_lab, separate_users, monkeypatch):
     monkeypatch.setenv("LOGNAME", ssh_lab.engineer.name)
     monkeypatch.delenv("SUDO_USER", raising=False)
@@ -13,15 +18,15 @@ def _as_engineer(ssh_lab, separate_users, monkeypatch):
 
 
 @pytest.fixture
-def bare(ssh_lab, _as_engineer):
+def bare(ssh_lab, _as_engineer, site_kind):
     """Real sshd and sudo, and no scheduler."""
-    return Site(ssh_lab)
+    return site_kind(ssh_lab)
 
 
 @pytest.fixture
-def site(lab, _as_engineer):
+def site(lab, _as_engineer, site_kind):
     """With real Slurm too."""
-    return Site(lab.ssh, lab)
+    return site_kind(lab.ssh, lab)
 
 
 @pytest.fixture
