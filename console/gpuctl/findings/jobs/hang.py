@@ -32,10 +32,10 @@ def judge_hang(watch: Watch) -> Verdict:
         return Verdict("fine", f"its GPUs have not spun idly for {span(limits.hang_s)}")
 
     moves = _traffic(watch, spun)
-    still = trailing(~moves.any(axis=1))
+    still = trailing(~moves)
     # On a shared node the traffic may be another job's, so there it only buys time.
     own = [len(node.jobs) == 1 for node in watch.nodes]
-    if 0 < watch.points(limits.hang_shared_s) <= (stalled := trailing(~moves[:, own].any(axis=1))):
+    if 0 < watch.points(limits.hang_shared_s) <= (stalled := trailing(~moves[:, own])):
         still = stalled
     if still < needed:
         return Verdict("fine", "its GPUs wait, but its nodes move data, as for a checkpoint")

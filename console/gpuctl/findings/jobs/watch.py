@@ -122,5 +122,6 @@ class Watch:
 
 
 def trailing(flags: Flags) -> int:
-    """How many of the last are true."""
-    return len(flags) if flags.all() else int(np.argmin(flags[::-1]))
+    """How many of the last lines are true throughout."""
+    failed = np.nonzero(~flags)[0]
+    return len(flags) - 1 - int(failed.max(initial=-1))

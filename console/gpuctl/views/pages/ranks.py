@@ -1,6 +1,6 @@
 """A job's GPUs as a grid of ranks, with the odd ones named under it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
@@ -27,7 +27,7 @@ STEADY_BEATS = 5
 UTIL_APART_PCT = 30
 MAX_NAMED = 4
 
-_FIGURES = {
+_FIGURES: dict[str, Callable[[float], str]] = {
     "util_pct": lambda value: f"{units.percent(value)} busy",
     "power_w": units.watts,
     "sm_clock_mhz": units.megahertz,
