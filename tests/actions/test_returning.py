@@ -1,12 +1,15 @@
 """A node is worked on only while it is ours, and goes back only if healthy. Against real Slurm."""
 
 import pytest
+from msgspec.structs import replace
 
+from gpuctl.actions.checks import health_check
 from gpuctl.actions.drain import Drain
 from gpuctl.actions.mig.apply import MigApply
 from gpuctl.actions.restart import Restart
 from gpuctl.actions.sequel import continuing
 from gpuctl.actions.vacating import JobPolicy
+from gpuctl.model.finding import Finding
 from gpuctl.model.mig.layout import parse_layout
 from gpuctl.model.mig.rule import Rule
 from gpuctl.store.records import StepBegan
@@ -72,6 +75,7 @@ async def test_a_later_batch_leaves_alone_a_node_that_somebody_has_drained_meanw
     assert (site.standing(two[1]), site.nodes[two[1]].tools.changes) == (("idle+drain", ELIS), [])
 
 
+@pytest.mark.slow
 async def test_a_node_that_somebody_takes_over_at_the_end_is_not_reported_as_returned(site):
     async with site.opened():
         claim = at_step("leave it as it was found", setting(site, "State=DRAIN", f"Reason={ELIS}"))
@@ -79,6 +83,7 @@ async def test_a_node_that_somebody_takes_over_at_the_end_is_not_reported_as_ret
     assert (outcome.exit_status, site.standing()) == (1, ("idle+drain", ELIS))
 
 
+@pytest.mark.slow
 async def test_a_process_that_starts_after_the_drain_stops_a_restart_of_fabric_manager(site):
     process = site.owner.start("sleep", "600")
     async with site.opened():
@@ -95,3 +100,19 @@ async def test_a_bug_in_a_step_ends_the_journal_and_is_in_the_drain_reason(site,
     assert (outcome.exit_status, entry.status) == (1, "failed")
     assert "failed: a bug in gpuctl: ZeroDivisionError" in site.standing()[1]
     assert "Traceback" in entry.facts(NAME)["traceback"]
+
+
+async def test_a_node_on_which_a_rule_broke_is_not_called_healthy(bare):
+    async with bare.opened():
+        snapshot = await bare.cluster.monitor.once([NAME])
+    for nodes, passes in (((NAME,), False), ((), False), (("gpu-a02",), True)):
+        broken = Finding(
+            id="x",
+            rule="rule-failed",
+            severity="warning",
+            title="broke",
+            remedy="none",
+            next_step="",
+            nodes=nodes,
+        )
+        assert health_check(replace(snapshot, findings=(broken,)), NAME).passed == passes

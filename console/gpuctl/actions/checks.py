@@ -90,6 +90,9 @@ def health_check(snapshot: Snapshot, name: str) -> Check:
     ]
     if faults:
         return Check("health", False, "; ".join(faults), name)
+    for finding in snapshot.findings:
+        if finding.rule == "rule-failed" and (name in finding.nodes or not finding.nodes):
+            return Check("health", False, f"cannot tell: {finding.title}", name)
     report = node.report
     if (node.scheduled is None or node.scheduled.gres) and (
         report.nvml.status != "ok" or report.host.partial

@@ -110,6 +110,7 @@ async def test_a_requeue_saves_the_end_of_the_output_first_or_says_why_it_cannot
     assert login.changes() == [f"scontrol requeue {job}", f"scontrol requeue {linked}"]
 
 
+@pytest.mark.slow
 async def test_a_requeue_takes_an_arrays_running_tasks_and_the_whole_of_a_job_in_parts(site, login):
     slurm = site.lab.slurm
     array = slurm.sbatch(
@@ -149,6 +150,7 @@ async def test_the_read_back_decides_whatever_the_command_says(site, login):
         assert (await site.run(Cancel((waiting,)))).result == "done"
 
 
+@pytest.mark.slow
 async def test_a_requeue_whose_console_was_killed_is_not_done_twice(site, login):
     slurm, engineer = site.lab.slurm, site.ssh.engineer
     job = printing(slurm, login.outputs / "out")

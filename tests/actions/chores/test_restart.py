@@ -60,6 +60,7 @@ async def test_slurmd_restarts_under_a_job_and_fabric_manager_does_not(site, log
     assert site.tools.changes == ["systemctl restart slurmd", f"systemctl restart {FABRIC}"]
 
 
+@pytest.mark.slow
 async def test_a_job_on_several_targets_is_requeued_once_after_the_drain_and_the_wait(site, login):
     slurm = site.lab.slurm
     wide, short = running(slurm, "-w", ",".join(TWO), "-N2"), running(slurm)
@@ -100,6 +101,7 @@ async def test_a_job_that_the_preview_did_not_show_is_never_requeued(site, login
     assert (slurm.job_state(late[0]), site.tools.changes) == ("RUNNING", [])
 
 
+@pytest.mark.slow
 async def test_a_failed_restart_of_fabric_manager_leaves_the_node_drained_and_spares_the_next(site):
     site.tools.fail("restart")
     async with site.opened(nodes=",".join(TWO)):
@@ -113,6 +115,7 @@ async def test_a_failed_restart_of_fabric_manager_leaves_the_node_drained_and_sp
     )
 
 
+@pytest.mark.slow
 async def test_a_console_that_is_killed_mid_restart_leaves_the_node_drained_for_continue(site):
     engineer, fault = site.ssh.engineer, site.tools.block("restart")
     console = engineer.start(*site.words("restart", NAME, f"{FABRIC}.service", "--yes"))

@@ -105,6 +105,7 @@ async def test_what_cannot_be_done_is_refused_and_the_present_layout_changes_not
     assert (node.tools.changes, executor.journal.entries()[0]) == ([], [])
 
 
+@pytest.mark.slow
 async def test_a_gpu_that_no_table_knows_is_asked_for_its_profiles(executor, node):
     node.hardware.set(0, name="NVIDIA X9000")
     assert "Apply the layout `empty` first" in said(await carry_out(executor, applying("7g.80gb")))
@@ -179,6 +180,7 @@ def test_a_console_killed_at_a_command_leaves_a_whole_layout_and_the_services_ru
     assert [one["result"] for one in journal(engineer)] == ["interrupted"]
 
 
+@pytest.mark.slow
 async def test_what_a_rollback_could_not_put_back_is_said_and_undo_does_it(executor, node):
     node.hardware.set_mig(0, "2g.20gb:2")
     node.tools.fail("-cgi")
@@ -204,6 +206,7 @@ async def test_a_mode_that_stays_pending_on_ampere_gets_a_reset_and_the_settings
     assert (gpu.persistence, gpu.power_limit_w, node.tools.touched) == (True, 300, {0})
 
 
+@pytest.mark.slow
 async def test_where_ampere_cannot_be_reset_it_waits_for_a_reboot(executor, node):
     node.hardware.set_model("a100")
     node.hardware.set_passthrough()

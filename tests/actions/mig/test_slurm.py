@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.actions.matrices import sampled
 from tests.actions.mig.site import allow_sudo, journal, layout, sample
 from tests.lab.waiting import wait_for
 
@@ -53,6 +52,7 @@ def test_the_manuals_hook_makes_slurm_run_jobs_on_the_new_layout_and_undo_brings
     assert (layout(node), shown(lab, "%T %G")) == (SEVEN, "idle gpu:1g.10gb:7")
 
 
+@pytest.mark.slow
 def test_without_a_hook_it_prints_the_lines_and_forced_it_leaves_the_node_drained(lab, node):
     refused = lab.gpuctl(*APPLY)
     assert refused.returncode == 4
@@ -72,8 +72,9 @@ def test_without_a_hook_it_prints_the_lines_and_forced_it_leaves_the_node_draine
 
 
 @pytest.mark.parametrize(
-    ("status", "said"), sampled([(3, "failed with status 3"), (0, "Slurm shows Gres=gpu:1g.10gb:7")], 0)
+    ("status", "said"), [(3, "failed with status 3"), (0, "Slurm shows Gres=gpu:1g.10gb:7")]
 )
+@pytest.mark.slow
 def test_a_hook_that_fails_or_does_nothing_rolls_the_layout_back(lab, node, status, said):
     configure(lab, f"#!/bin/sh\nexit {status}\n")
     failed = lab.gpuctl(*APPLY)

@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import json
-import signal
 import subprocess
 from signal import SIGHUP, SIGINT, SIGKILL
 
@@ -25,14 +24,6 @@ SERVICE = "nvidia-dcgm"
 SETTINGS = {"nodes": ",".join(NODES), "gpu_services": (SERVICE,), "interval": 0.3}
 MAKING_WAY = ("State=DRAIN", "systemctl start", "systemctl stop", "-pm 0", " -r ")
 PUTTING_BACK = ("-pm 1", "-pl 500", "systemctl start again", "tee -a", "State=UNDRAIN")
-
-
-@pytest.fixture(autouse=True)
-def _ctrl_c_is_heard():
-    """A shell's background job ignores it, and so would the consoles that it starts."""
-    before = signal.signal(SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(SIGINT, before)
 
 
 def prepared(site, names):
@@ -190,6 +181,7 @@ async def test_a_node_whose_console_is_killed_during_a_reboot_comes_back_drained
     assert reports == [7] * 3, "the evidence has the GPUs that still answered"
 
 
+@pytest.mark.slow
 async def test_what_a_killed_runner_left_is_put_back_by_undo_or_by_continue(site):
     names = NODES[:2]
     prepared(site, names)

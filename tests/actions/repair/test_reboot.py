@@ -38,6 +38,7 @@ async def test_a_reboot_through_slurm_keeps_the_drain_and_the_reason_that_was_th
     assert site.standing()[1] == reason
 
 
+@pytest.mark.slow
 async def test_a_dead_node_is_rebooted_by_the_sites_command(site):
     site.node.power.off()
     site.node.power.away_s = 0.1
@@ -65,6 +66,7 @@ async def test_an_order_that_fails_or_does_nothing_is_a_failure_and_may_be_given
     assert (outcome.result, bare.node.power.boots) == ("done", 1), detail(outcome)
 
 
+@pytest.mark.slow
 async def test_continuing_never_reboots_twice_and_a_gpu_that_stays_lost_is_a_failure(bare):
     bare.hardware.set(2, cured_by="nothing")
     bare.hardware.lose(2)

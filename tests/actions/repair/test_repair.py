@@ -60,6 +60,7 @@ async def test_a_job_in_the_way_is_refused_by_a_reset_and_waited_for_or_requeued
     assert (site.standing()[1], site.lab.slurm.job_state(job.id)) == ("none", "PENDING")
 
 
+@pytest.mark.slow
 async def test_the_same_fault_escalates_from_reset_to_reboot_to_the_vendor(site):
     site.node.power.away_s = 0.1
     async with site.opened():
@@ -109,6 +110,7 @@ async def test_a_node_that_needs_an_rma_is_never_resumed(site):
     assert (site.standing()[0], site.tools.touched) == ("idle+drain", {SLOT})
 
 
+@pytest.mark.slow
 async def test_somebody_elses_drain_is_refused_and_when_forced_is_handed_back(site):
     drain = ("scontrol", "update", f"NodeName={NAME}", "State=DRAIN", "Reason=new DIMM")
     site.lab.slurm.run(*drain, user=site.lab.engineers[1])
@@ -120,6 +122,7 @@ async def test_somebody_elses_drain_is_refused_and_when_forced_is_handed_back(si
     assert not site.hardware.gpu(SLOT).remap_pending
 
 
+@pytest.mark.slow
 async def test_a_node_that_was_resumed_while_its_job_ended_is_not_reset(site):
     def resume(record):
         if getattr(record, "title", "") == "reset" and hasattr(record, "commands"):

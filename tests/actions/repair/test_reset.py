@@ -88,6 +88,7 @@ async def test_nvlink_peers_go_too_only_where_they_must(bare, model, fabric_mana
             assert (outcome.result, len(bare.tools.touched)) == ("done", 8), detail(outcome)
 
 
+@pytest.mark.slow
 async def test_a_reset_that_does_not_cure_leaves_the_xids_open(bare):
     bare.memory_fault(cured_by="reboot")
     async with bare.opened():
@@ -137,6 +138,7 @@ async def test_clear_closes_one_gpus_xids_and_live_state_outranks_it(bare, monke
     assert bare.tools.changes == ["tee -a /dev/kmsg"] * 2
 
 
+@pytest.mark.slow
 def test_a_reset_works_on_this_machine_without_ssh(bare):
     bare.memory_fault()
     engineer, env = bare.ssh.engineer, bare.hardware.env()

@@ -71,6 +71,7 @@ async def test_refusals_and_a_dry_run_change_nothing(site):
     assert (site.standing(), site.leftovers(), site.journal.entries()[0]) == (was, [], [])
 
 
+@pytest.mark.slow
 async def test_it_waits_for_a_job_and_goes_ahead_of_the_queue(site):
     slurm = site.lab.slurm
     running = slurm.sbatch("-w", NAME, "--exclusive")
@@ -88,6 +89,7 @@ async def test_it_waits_for_a_job_and_goes_ahead_of_the_queue(site):
     slurm.wait_for_job(queued)
 
 
+@pytest.mark.slow
 async def test_stopping_cancels_the_job(site):
     was = site.drain()
     async with site.opened():
