@@ -1,7 +1,8 @@
 """A node is worked on only while it is ours, and goes back only if healthy. Against real Slurm."""
 
+from dataclasses import replace
+
 import pytest
-from msgspec.structs import replace
 
 from gpuctl.actions.checks import health_check
 from gpuctl.actions.drain import Drain
