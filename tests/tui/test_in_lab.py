@@ -50,7 +50,7 @@ def test_xid_48_is_repaired_from_the_first_screen_while_a_second_console_sees_wh
     other.wait_for(f"paused by {lab.engineer.name}")
     reset.release()
     console.wait_for(r"Action \w+: done\.", timeout=60)
-    assert lab.slurm.node_state(NAME).lower() == "idle"
+    assert lab.slurm.node_state(NAME).rstrip("*") == "idle"  # Just resumed, it may not have answered yet.
     assert set(site.tools.touched) == {SLOT}
     console.press("Enter")
     console.wait_for("No faults found")

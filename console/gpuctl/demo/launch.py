@@ -87,7 +87,8 @@ async def _simulator(order: Order) -> AsyncIterator[int]:
             process.stdin.write(msgspec.json.encode(order) + b"\n")
             port = b""
             with contextlib.suppress(TimeoutError):
-                port = await asyncio.wait_for(process.stdout.readline(), _START_LIMIT_S)
+                async with asyncio.timeout(_START_LIMIT_S):
+                    port = await process.stdout.readline()
             if not port.strip().isdigit():
                 log.seek(0)
                 said = log.read().decode(errors="replace").strip().rpartition("\n")[2]

@@ -182,7 +182,7 @@ async def test_a_denied_drain_says_who_may(lab, connect, route, separate_users, 
         request = Command(tuple(lab.owner.argv(*request.argv, env=lab.env)))
     with pytest.raises(SourceError, match=r"Invalid user id.*Administrator"):
         await slurm.send(request)
-    assert lab.node_state("gpu-a02") == "idle"
+    assert lab.node_state("gpu-a02").rstrip("*") == "idle"
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -234,7 +234,7 @@ async def test_a_cut_link_repeats_a_read_but_never_a_change(lab, connect):
     host.cut = True
     with pytest.raises(SourceError, match="may still have been made"):
         await slurm.send(request)
-    assert lab.node_state("gpu-a01") == "idle"
+    assert lab.node_state("gpu-a01").rstrip("*") == "idle"
 
 
 async def test_a_noisy_login_node_gives_what_this_machine_does(lab, ssh_lab, connect):

@@ -29,5 +29,7 @@ class Words:
         met[_hashes(text.encode())] = True
         may_be = np.logical_and.reduceat(met[self._fours], self._starts).reshape(-1, 4).any(axis=1)
         return {
-            word for word in (*self._short, *(self._long[at] for at in may_be.nonzero()[0])) if word in text
+            word
+            for word in (*self._short, *(self._long[at] for at in np.flatnonzero(may_be)))
+            if word in text
         }

@@ -115,7 +115,7 @@ def _state(pci: str, card: Card) -> GpuState:
         gaps={
             name: cause for name in (*GPU.readings, *GpuState.__struct_fields__) if (cause := facts.gap(name))
         },
-        **{name: facts.whole(name) for name in _WHOLE_NUMBERS},  # type: ignore[arg-type]
+        **{name: facts.whole(name) for name in _WHOLE_NUMBERS},
     )
 
 

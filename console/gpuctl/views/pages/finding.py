@@ -20,7 +20,7 @@ def title(finding: Finding) -> Text:
 
 
 def next_step(finding: Finding | None) -> Facts:
-    return Facts([("Next", finding and _next_step(finding))], paired=False)
+    return Facts([("Next", _next_step(finding) if finding else None)], paired=False)
 
 
 def _next_step(finding: Finding, style: str = look.PLAIN) -> Text:

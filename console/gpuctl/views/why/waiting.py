@@ -4,9 +4,11 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from gpuctl.findings.wording import command
 from gpuctl.model.capacity import Fit, fit
-from gpuctl.model.hostlist import fold
+from gpuctl.model.hostlist import expand, fold
 from gpuctl.model.scheduling import Job
 from gpuctl.model.snapshot import Snapshot
 from gpuctl.model.text import counted
@@ -58,6 +60,8 @@ def waits_for(snapshot: Snapshot, job: Job) -> Wait:
     if (room := fit(snapshot, job)) is None:
         why = "no node of its partition is watched" if job.gpus_total else "it is not known to ask for GPUs"
         return Wait(f"waits ({reason or 'no reason is given'})", _ask(job), unseen=[Note("Free GPUs", why)])
+    if room.verdict == "fits" and (named := _unavailable(reason)):  # It asked for those very nodes.
+        return _for_gpus(job, replace(room, verdict="out_of_service", out_of_service=named))
     others = Note("Other needs", "CPUs, memory, features, named nodes, licences and the order of the queue")
     return _for_gpus(job, room)._replace(facts=[Note("GPUs", room.sentence)], unseen=[others])
 
@@ -81,6 +85,14 @@ def _for_gpus(job: Job, room: Fit) -> Wait:
     clause = "waits behind jobs of higher priority" if reason.startswith("Priority") else f"waits ({reason})"
     enough = Note("Free GPUs", "enough, on nodes that are in service")
     return Wait(f"{clause}, though enough GPUs are free", _ask(job), fine=[enough])
+
+
+def _unavailable(reason: str) -> tuple[str, ...]:
+    """From Slurm's `ReqNodeNotAvail, UnavailableNodes:gpu-a[01-02]`."""
+    try:
+        return tuple(expand(reason.partition("UnavailableNodes:")[2].strip()))
+    except ValueError:
+        return ()
 
 
 def _ask(job: Job) -> str:
