@@ -71,6 +71,7 @@ class SshHost:
         argv = [program("sshd"), "-D", "-e", "-f", self.folder / "sshd_config"]
         self._sshd = sandbox.daemon(f"sshd-{name}", argv, host=name)
         self._log_start = 0
+        self._shared_before = _shared_files()
         self._disturbed = False
 
     def launch(self, settings=""):
@@ -126,7 +127,7 @@ class SshHost:
         """The user's files in this host's home and temporary folders."""
         paths = [path for folder in self._scratch for path in folder.rglob("*")]
         if self._sandbox.isolated:
-            paths += [path for folder in SHARED_SCRATCH for path in Path(folder).iterdir()]
+            paths += _shared_files() - self._shared_before  # An earlier lab may have had the same uids.
         return sorted(path for path in paths if _owner(path) == user.uid)
 
     def reset(self):
@@ -136,9 +137,14 @@ class SshHost:
             self.wait_until_up()
         self._disturbed = False
         self._log_start = self._sshd.log.stat().st_size
+        self._shared_before = _shared_files()
         self.set_profile("")
         for folder in self._scratch:
             empty(folder)
+
+
+def _shared_files():
+    return {path for folder in SHARED_SCRATCH for path in Path(folder).iterdir()}
 
 
 def _owner(path):
