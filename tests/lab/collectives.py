@@ -40,6 +40,7 @@ def start_mpi(lab, node):
     owner.write("allreduce.py", MPI_PY)
     options = "--oversubscribe --bind-to none --mca plm isolated --mca ras ^slurm"
     options += " --mca btl self,vader --mca pml ob1 --mca oob_tcp_if_include lo"
+    options += f" --mca btl_vader_backing_directory {owner.home}"  # Killed ranks leave their segments.
     ranks = f"-n {RANKS - 1} python -S allreduce.py : -n 1 env NCCL_IB_DISABLE=1 python -S allreduce.py"
     return _start(lab, owner, node, f"mpirun {options} {ranks}")
 
