@@ -70,6 +70,12 @@ class Site:
             while rule not in [finding.rule for finding in await self.findings()]:
                 pass
 
+    async def until_memory_fault_shown(self):
+        """The Xid and the GPU's own state arrive apart, and a plan made between the two is refused."""
+        async with asyncio.timeout(30):
+            while not any(one.xids and "remap" in " ".join(one.evidence) for one in await self.findings()):
+                pass
+
     def memory_fault(self, name=NAME, **more):
         hardware = self.nodes[name].hardware
         hardware.set(SLOT, remap_pending=True, remaps_uncorrected=1, uncorrected_volatile=1, **more)

@@ -66,14 +66,14 @@ async def test_the_same_fault_escalates_from_reset_to_reboot_to_the_vendor(site)
     async with site.opened():
         for cure, boots in (("reset: its first repair", 0), ("reboot: the same fault", 1)):
             site.memory_fault()
-            await site.until_shown("xid")
+            await site.until_memory_fault_shown()
             outcome = await site.run(Repair(on()))
             (remedy,) = (check.detail for check in outcome.plan.proposal.checks if check.name == "remedy")
             assert (cure in remedy, "yours alone" in remedy) == (True, True), remedy
             assert (outcome.result, site.node.power.boots) == ("done", boots), detail(outcome)
             assert site.standing()[1] == "none"
         site.memory_fault()
-        await site.until_shown("xid")
+        await site.until_memory_fault_shown()
         before = site.tools.changes
         outcome = await site.run(Repair(on()))
     state, reason = site.standing()
