@@ -69,9 +69,9 @@ def test_a_node_can_name_a_job_by_its_number_or_its_sluid():
 @pytest.mark.parametrize(
     ("fields", "path"),
     [
-        ({}, "/work/slurm-7.out"),
-        ({"id": "4_1", "output": "/work/slurm-7.out"}, "/work/slurm-4_1.out"),
-        ({"id": "4_1", "output": "%u/%x.%A.%3a.%j.%N.100%%"}, "/work/ada/train.4.001.7.n1.100%"),
+        ({}, "/scratch/slurm-7.out"),
+        ({"id": "4_1", "output": "/scratch/slurm-7.out"}, "/scratch/slurm-4_1.out"),
+        ({"id": "4_1", "output": "%u/%x.%A.%3a.%j.%N.100%%"}, "/scratch/ada/train.4.001.7.n1.100%"),
         ({"name": "%j", "output": "/logs/%x"}, "/logs/%j"),
         ({"id": "4_[2-9]"}, None),
         ({"output": "%N", "nodes": ("n1", "n2")}, None),
