@@ -53,7 +53,7 @@ def record(number="7", **fields):
         "ends_at": None,
         "requeue": True,
         "batch": True,
-        "folder": "/work",
+        "folder": "/scratch",
     }
     return JobRecord(number=number, **defaults | fields)
 
